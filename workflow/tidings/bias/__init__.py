@@ -1,0 +1,1 @@
+"""The bias that an ignored eccentricity causes."""

@@ -1,0 +1,42 @@
+"""The entry point: it gathers the commands and turns errors into messages."""
+
+import logging
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from tidings.cli.sample import sample
+from tidings.errors import TidingsError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (sample,):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def tidings(show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """From binary neutron star gravitational waves to a ranking of equations of state."""
+    if show_version:
+        print(version("tidings"))
+        raise typer.Exit
+
+
+def main() -> None:
+    # Our matrices are small, and a sum split over threads would round differently for each number of cores.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    log = logging.getLogger("tidings")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    # As an exception, a scheduler's signal lets samplers save their state and drafts be removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="tidings")
+    except TidingsError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tidings.cli.output import AsJson, chatter_to_stderr, number, print_json, print_table
+
+
+def sample(
+    settings: Annotated[Path, typer.Argument(metavar="RUN.yaml", help="The run's settings.")],
+    out: Annotated[Path, typer.Option(metavar="RESULT.hdf5", help="The Bilby result file to write.")],
+    as_json: AsJson = False,
+) -> None:
+    """Sample the posterior of an injection or of real strain."""
+    from tidings.settings import read_run
+
+    run = read_run(settings)
+    with chatter_to_stderr():
+        from tidings.inference.run import sample as sample_run
+
+        summary = sample_run(run, out)
+    if as_json:
+        return print_json(summary)
+    rows = [[name, *(number(v, ".7g") for v in values.values())] for name, values in summary["parameters"].items()]
+    notes = [
+        f"{summary['effective_samples']} effective samples in {summary['seconds']:.1f} s, written to {out}",
+        "Checks passed: " + ", ".join(f"{name} {value:.4g}" for name, value in summary["checks"].items()),
+    ]
+    if summary["ln_bayes_factor"] is not None:
+        notes.append(f"ln B against noise: {summary['ln_bayes_factor']:.2f} ± {summary['ln_bayes_factor_error']:.2f}")
+    print_table(["parameter", "5 %", "median", "95 %"], rows, notes)

@@ -1,0 +1,115 @@
+"""The stable stars of one equation of state."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tidings.arrays import Array, Numeric
+from tidings.errors import TidingsError
+
+SOLAR_RADIUS_KM = 1.4766250380501247  # G M☉ / c²
+
+
+class Branch(NamedTuple):
+    """Stable stars in order of rising mass, dense enough for linear interpolation."""
+
+    mass: Array  # M☉
+    radius: Array  # km; NaN if unknown
+    deformability: Array  # Λ; NaN if unknown
+
+
+class Layers(NamedTuple):
+    """Single-valued curves on one grid. At each mass, every stable star fills an equal number of them."""
+
+    mass: Array
+    ln_deformability: Array  # (layers, masses)
+    radius: Array  # (layers, masses)
+
+
+def mass_grid(lightest: float, heaviest: float, points: int = 200) -> Array:
+    """Denser towards the top, where radius and Λ vary as the square root of the distance from it."""
+    return heaviest - (heaviest - lightest) * np.linspace(1, 0, points) ** 2
+
+
+def deformability_of(mass: Numeric, radius: Numeric, love_number: Numeric) -> Numeric:
+    return 2 / 3 * love_number * (radius / (mass * SOLAR_RADIUS_KM)) ** 5
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    branches: tuple[Branch, ...]  # in order of central density
+    collapses: bool = True  # heavier stars are black holes; otherwise the curve merely stops
+    notes: tuple[str, ...] = ()
+
+    @property
+    def min_mass(self) -> float:
+        return float(min(branch.mass[0] for branch in self.branches))
+
+    @property
+    def max_mass(self) -> float:
+        """The heaviest star on the curve, which is the model's maximum mass if it `collapses`."""
+        return float(max(branch.mass[-1] for branch in self.branches))
+
+    @cached_property
+    def layers(self) -> Layers:
+        if len(self.branches) == 1:
+            (only,) = self.branches
+            return Layers(only.mass, np.log(only.deformability)[None], only.radius[None])
+        # Points just outside each branch make the jumps sharp, so nothing is interpolated between branches.
+        outside = [end for branch in self.branches for end in (branch.mass[0] - 1e-9, branch.mass[-1] + 1e-9)]
+        mass = np.unique(np.concatenate([outside, *(branch.mass for branch in self.branches)]))
+        present = np.array([(branch.mass[0] <= mass) & (mass <= branch.mass[-1]) for branch in self.branches])
+        mass, present = mass[present.any(0)], present[:, present.any(0)]
+        stars = present.sum(0)
+        turn = np.arange(np.lcm.reduce(stars))[:, None] % stars
+        chosen = np.take_along_axis(np.argsort(~present, axis=0, kind="stable"), turn, axis=0)
+        ln_deformability = np.array([np.interp(mass, b.mass, np.log(b.deformability)) for b in self.branches])
+        radius = np.array([np.interp(mass, b.mass, b.radius) for b in self.branches])
+        return Layers(mass, *(np.take_along_axis(values, chosen, axis=0) for values in (ln_deformability, radius)))
+
+    def _on_layer(self, values: Array, mass: Numeric, pick: Numeric, above: float) -> Numeric:
+        curves = [np.interp(mass, self.layers.mass, layer, right=above) for layer in values]
+        return curves[0] if len(curves) == 1 else np.choose((np.asarray(pick) * len(curves)).astype(int), curves)
+
+    def deformability(self, mass: Numeric, pick: Numeric = 0.0) -> Numeric:
+        """Λ at source-frame masses; 0 above the curve. `pick`, from 0 to below 1, chooses among twin stars."""
+        return np.exp(self._on_layer(self.layers.ln_deformability, mass, pick, -np.inf))
+
+    def radius(self, mass: Numeric, pick: Numeric = 0.0) -> Numeric:
+        """The radius in km; NaN above the curve."""
+        return self._on_layer(self.layers.radius, mass, pick, np.nan)
+
+    def require_tides(self, masses: Numeric, event: str) -> None:
+        """Refuse masses for which the curve does not say what Λ is."""
+        if np.isnan(self.layers.ln_deformability).any():
+            raise TidingsError(f"{self.name} gives no tidal deformability. Give its Λ, its k2 or the EOS table itself.")
+        if np.min(masses) < self.min_mass:
+            raise TidingsError(
+                f"{event} has stars as light as {np.min(masses):.3f} M☉, but {self.name} starts at "
+                f"{self.min_mass:.3f} M☉. Extend the curve to lighter stars."
+            )
+        if np.max(masses) > self.max_mass and not self.collapses:
+            raise TidingsError(
+                f"{event} has stars as heavy as {np.max(masses):.3f} M☉, but {self.name} stops at "
+                f"{self.max_mass:.3f} M☉ before reaching a maximum. Extend it, or state its maximum with --max-mass."
+            )
+
+    def summary(self) -> dict[str, object]:
+        def known(value: float, condition: bool) -> float | None:
+            return float(value) if condition and np.isfinite(value) else None
+
+        holds_1_4 = self.min_mass <= 1.4 <= self.max_mass
+        return {
+            "name": self.name,
+            "max_mass": known(self.max_mass, self.collapses),
+            "radius_1_4": known(self.radius(1.4), holds_1_4),
+            "lambda_1_4": known(self.deformability(1.4), holds_1_4),
+            "notes": list(self.notes),
+        }
+
+
+# No tides at any mass: every star lies above this curve.
+BBH = Family("BBH", (Branch(np.array([0.0, 1e-9]), np.full(2, np.nan), np.ones(2)),))

@@ -1,0 +1,36 @@
+"""LALSimulation's named models. Published Bayes factors rest on LAL's own curves, so ours come from LAL too."""
+
+from functools import cache
+
+import lal
+import lalsimulation as lalsim
+import numpy as np
+
+from tidings.eos.family import Branch, Family, deformability_of, mass_grid
+from tidings.errors import TidingsError
+
+NAMES = frozenset(str(name).upper() for name in lalsim.SimNeutronStarEOSNames)
+PAPER_MODELS = (
+    "SLY", "BHF_BBB2", "KDE0V", "KDE0V1", "SKOP", "H4", "HQC18", "SLY2", "SLY230A", "SKMP", "RS", "SK255", "SLY9",
+    "APR4_EPP", "SKI2", "SKI4", "SKI6", "SK272", "SKI3", "SKI5", "MPA1", "MS1B_PP", "MS1_PP",
+)  # fmt: skip
+
+
+def _branch(stars: object, index: int) -> Branch:
+    lightest = lalsim.SimNeutronStarFamMinMassPerBranch(stars, index)
+    heaviest = lalsim.SimNeutronStarFamMaxMassPerBranch(stars, index)
+    kilograms = mass_grid(lightest, heaviest).clip(lightest, heaviest)
+    radius = np.array([lalsim.SimNeutronStarFamRadiusOfMassPerBranch(m, stars, index) for m in kilograms]) / 1e3
+    love = np.array([lalsim.SimNeutronStarFamLoveNumberK2OfMassPerBranch(m, stars, index) for m in kilograms])
+    mass = kilograms / lal.MSUN_SI
+    physical = love > 0  # LAL's interpolation can overshoot among the lightest stars
+    return Branch(mass[physical], radius[physical], deformability_of(mass, radius, love)[physical])
+
+
+@cache
+def named_family(name: str) -> Family:
+    try:
+        stars = lalsim.CreateSimNeutronStarFamily(lalsim.SimNeutronStarEOSByName(name), 1)
+        return Family(name, tuple(_branch(stars, i) for i in range(lalsim.SimNeutronStarFamNumberOfBranches(stars))))
+    except RuntimeError as error:
+        raise TidingsError(f"LALSimulation cannot solve {name} ({error}). Give its table as a file.") from error

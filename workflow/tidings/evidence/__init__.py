@@ -1,0 +1,1 @@
+"""From posteriors to Bayes factors between equations of state."""

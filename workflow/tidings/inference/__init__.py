@@ -1,0 +1,1 @@
+"""From data to a posterior: priors, likelihoods, samplers and their checks."""

@@ -1,0 +1,46 @@
+"""The compiled engine's likelihood, as Bilby sees it."""
+
+from collections.abc import Mapping
+
+import bilby
+import numpy as np
+
+from tidings.arrays import Numeric
+from tidings.inference.locate import locate
+from tidings.inference.parameters import to_points
+from tidings.inference.prior import Prior
+from tidings.signal.data import Data
+from tidings.signal.taylorf2 import TaylorF2, require_small_eccentricity
+
+
+class CompiledLikelihood(bilby.Likelihood):
+    """TaylorF2, heterodyned about the peak that it finds near `chirp_mass`, and marginalized over phase.
+
+    It holds near that peak only. Its own samplers, `tidings_dynesty` and `tidings_mcmc`, keep to there.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        model: TaylorF2,
+        prior: Prior,
+        chirp_mass: float,
+        tolerance: float = 0.03,
+        end_at_isco: bool = False,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        require_small_eccentricity(model, prior.bounds("eccentricity")[1], data.frequencies[0])
+        self.prior = prior
+        self.data, self.grid, self.focus = locate(data, model, prior, chirp_mass, tolerance, end_at_isco, seed)
+
+    def log_likelihood_ratio(self, parameters: Mapping[str, Numeric]) -> Numeric:
+        """Takes Bilby's parameter names, with numbers or with arrays."""
+        values = self.focus.rule.ln_likelihood(to_points(parameters, self.data.epoch))
+        return values if any(np.ndim(value) for value in parameters.values()) else float(values[0])
+
+    def noise_log_likelihood(self) -> float:
+        return self.data.ln_noise_likelihood()
+
+    def log_likelihood(self, parameters: Mapping[str, Numeric]) -> Numeric:
+        return self.log_likelihood_ratio(parameters) + self.noise_log_likelihood()

@@ -1,0 +1,110 @@
+"""From the data to a small likelihood that holds around the peak."""
+
+import logging
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tidings.arrays import Array
+from tidings.errors import CheckError
+from tidings.inference import parameters as at
+from tidings.inference.prior import Prior
+from tidings.inference.quadrature import Quadrature
+from tidings.inference.search import search
+from tidings.inference.space import WINDOW, Peak, Space
+from tidings.inference.walk import anneal
+from tidings.signal.binary import isco_frequency
+from tidings.signal.data import Data
+from tidings.signal.taylorf2 import TaylorF2
+
+FINE_BANDS = 512
+PILOT_BANDS = 64
+TOLERANCE = 2e-3  # in ln L, aimed at when nodes are placed
+MIN_LN_LIKELIHOOD = 25.0  # below this, noise peaks outside the window would matter
+_WARM = 0.3  # inverse temperature of the points at which nodes are placed: wider than the posterior
+_MEND = "Check trigger_time and chirp_mass, or raise chirp_mass_tolerance."
+log = logging.getLogger("tidings")
+
+
+@dataclass(frozen=True)
+class Focus:
+    """The likelihood near its peak."""
+
+    fine: Quadrature  # stands in for the data: it holds far beyond the posterior
+    rule: Quadrature  # what the sampler uses
+    peak: Peak
+    cloud: Array  # points that span the peak
+    window: float = WINDOW
+    tolerance: float = TOLERANCE
+
+    @classmethod
+    def on(cls, fine: Quadrature, best: Array, cloud: Array, window: float, tolerance: float) -> Self:
+        rule = fine.about(best).economize(cloud, tolerance)
+        return cls(fine, rule, Peak.at(best, rule), cloud, window, tolerance)
+
+    def space(self, prior: Prior) -> Space:
+        return Space(prior, self.rule, self.peak, self.window)
+
+
+def _pilot(fine: Quadrature, prior: Prior, peak: Peak, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Anneal in a generous window, and move it until it holds the peak. Returns the best point and a warm cloud."""
+    rule, window = fine.compress(fine.edges(PILOT_BANDS)), 2 * WINDOW
+    for _ in range(4):
+        space = Space(prior, rule, peak, window)
+        warm, cold = anneal(space, 200 + 40 * len(space.free), rng, (_WARM, 1.0))
+        best = space.points(cold.x[[np.argmax(cold.ln_likelihood)]])[0]
+        if cold.ln_likelihood.max() < MIN_LN_LIKELIHOOD:
+            raise CheckError(
+                f"Found no signal: the best template has ln L = {cold.ln_likelihood.max():.1f}, and "
+                f"{MIN_LN_LIKELIHOOD:g} (an SNR near 7.5) is needed. {_MEND}"
+            )
+        if not space.railing(cold.x):
+            # At a low SNR the warm walkers have left the peak; those would only waste nodes.
+            near = warm.x[warm.ln_likelihood > max(cold.ln_likelihood.max() - 30, 0.5 * cold.ln_likelihood.max())]
+            return best, space.points(np.vstack([near[:64], cold.x[:32]]))
+        peak, window = Peak.at(best, rule), 1.5 * window
+        rule = fine.about(best).compress(fine.edges(PILOT_BANDS))
+    raise CheckError(f"The peak of the likelihood keeps leaving the window, in {space.railing(cold.x)[0]}. {_MEND}")
+
+
+def _require_whole_signal(fine: Quadrature, best: Array, bands: int = 12) -> None:
+    """A side lobe of a loud signal matches part of the band only, which Allen's χ² shows."""
+    cumulative = np.maximum.accumulate(np.cumsum(Peak.at(best, fine).snr ** 2 / fine.nodes.norms @ fine.power))
+    inner = np.interp(np.arange(1, bands) / bands, cumulative / cumulative[-1], fine.frequencies)
+    edges = [0.0, *inner, np.inf]
+    overlaps, norms = np.array([fine.between(*edges[i : i + 2]).inner_products(best[None]) for i in range(bands)]).T[0]
+    snr_squared = abs(overlaps.sum()) ** 2 / norms.real.sum()
+    chi_squared = np.sum(np.abs(overlaps) ** 2 / norms.real) - snr_squared
+    if chi_squared > 2 * bands + 5 * np.sqrt(4 * bands) + 0.25 * snr_squared:
+        raise CheckError(
+            f"The best template (chirp mass {best[at.CHIRP_MASS]:.4f} M☉, SNR {snr_squared**0.5:.1f}) matches only part "
+            f"of the band (χ² = {chi_squared:.0f}): it is a side lobe or a glitch, or the prior excludes the source. "
+            + _MEND
+        )
+
+
+def locate(
+    data: Data, model: TaylorF2, prior: Prior, chirp_mass: float, tolerance: float, end_at_isco: bool, seed: int
+) -> tuple[Data, Quadrature, Focus]:
+    """Find the peak. Returns the data within the final band, their full-grid rule, and the focus."""
+    rng = np.random.default_rng([seed, 0])
+    grid = Quadrature.full_grid(data, model)
+    peak = search(grid, prior, chirp_mass, tolerance, rng)
+    grid = grid.heterodyne(at.coefficients_of(model, peak.point), np.full(len(peak.snr), peak.arrival))
+    fine = grid.compress(grid.edges(FINE_BANDS))
+    best, cloud = _pilot(fine, prior, peak, rng)
+
+    isco = isco_frequency(np.median(cloud[:, at.TOTAL_MASS]))
+    if end_at_isco and isco < data.frequencies[-1]:
+        data = data.up_to(isco)
+        grid = grid.between(0, data.frequencies[-1] + 0.5 / data.duration)
+        fine = grid.compress(grid.edges(FINE_BANDS))
+    _require_whole_signal(fine, best)
+    focus = Focus.on(fine, best, cloud, WINDOW, TOLERANCE)
+    log.info(
+        "Found the signal: chirp mass %.5f M☉, SNR %.1f, band %g to %.0f Hz, %d nodes",
+        best[at.CHIRP_MASS], np.linalg.norm(focus.peak.snr), data.frequencies[0], data.frequencies[-1],
+        len(focus.rule.frequencies),
+    )  # fmt: skip
+    return data, grid, focus

@@ -1,0 +1,76 @@
+"""The compiled samplers as Bilby plugins: `bilby.run_sampler(likelihood, priors, sampler="tidings_mcmc")`."""
+
+from typing import Any, ClassVar
+
+import bilby
+import numpy as np
+import pandas as pd
+
+from tidings.errors import TidingsError
+from tidings.inference import parameters
+from tidings.inference.chunks import Sampler
+from tidings.inference.explore import explore
+from tidings.inference.likelihood import CompiledLikelihood
+from tidings.inference.mcmc import TemperedMCMC
+from tidings.inference.nested import NestedSampling
+from tidings.inference.prior_file import tabulate
+from tidings.inference.space import Space
+
+
+class _CompiledSampler(bilby.core.sampler.Sampler):
+    sampling_seed_key = "seed"
+
+    def __init__(self, likelihood: CompiledLikelihood, priors: bilby.core.prior.PriorDict, **options: Any) -> None:
+        if not isinstance(likelihood, CompiledLikelihood):
+            raise TidingsError(f"{self.sampler_name} samples only Tidings' CompiledLikelihood.")
+        options |= {"soft_init": True, "skip_import_verification": True, "use_ratio": True}
+        super().__init__(likelihood, priors, **options)
+
+    def _check_cached_result(self, result_class: type | None = None) -> None:
+        self.cached_result = None  # Bilby would reuse any result with this label, whatever its data
+
+    def sampler_in(self, space: Space) -> Sampler:
+        raise NotImplementedError
+
+    def run_sampler(self) -> bilby.result.Result:
+        likelihood, result, seed = self.likelihood, self.result, self.kwargs["seed"]
+        epoch = likelihood.data.epoch
+        prior = tabulate(self.priors, epoch, likelihood.prior.redshift, likelihood.prior.family)
+        found = explore(likelihood.grid, likelihood.focus, prior, self.sampler_in, seed, self.kwargs.pop("checkpoint"))
+        likelihood.focus, draws = found.focus, found.draws
+        rng = np.random.default_rng(seed)
+
+        columns = parameters.from_points(found.points, epoch)
+        # Taken again at the stored values, since GPS times round to 0.2 µs.
+        points = parameters.to_points(columns, epoch)
+        overlaps = found.focus.rule.inner_products(points)[0]
+        columns["phase"] = (rng.vonmises(-np.angle(overlaps), np.abs(overlaps)) / 2) % np.pi
+        columns["phase"] += np.pi * rng.integers(2, size=len(points))
+        columns["log_likelihood"] = found.focus.rule.ln_likelihood(points)
+        columns["log_prior"] = sum(self.priors[name].ln_prob(columns[name]) for name in self.search_parameter_keys)
+        result.posterior = pd.DataFrame(columns)
+        result.samples = result.posterior[self.search_parameter_keys].to_numpy()
+        result.log_likelihood_evaluations = columns["log_likelihood"]
+        result.sampler = self.sampler_name
+        result.meta_data["checks"] = found.checks
+        if np.isfinite(draws.ln_evidence):
+            _, ln_allowed, error = prior.draw(2500, rng)
+            result.log_evidence = draws.ln_evidence - ln_allowed
+            result.log_evidence_err = float(np.hypot(draws.ln_evidence_error, error))
+        return result
+
+
+class CompiledDynesty(_CompiledSampler):
+    sampler_name = "tidings_dynesty"
+    default_kwargs: ClassVar = {"nlive": 500, "seed": 0, "checkpoint": None}
+
+    def sampler_in(self, space: Space) -> Sampler:
+        return NestedSampling(space, self.kwargs["nlive"])
+
+
+class CompiledMCMC(_CompiledSampler):
+    sampler_name = "tidings_mcmc"
+    default_kwargs: ClassVar = {"nsamples": 5000, "ntemps": 8, "Tmax": 50.0, "seed": 0, "checkpoint": None}
+
+    def sampler_in(self, space: Space) -> Sampler:
+        return TemperedMCMC(space, self.kwargs["nsamples"], self.kwargs["ntemps"], self.kwargs["Tmax"])

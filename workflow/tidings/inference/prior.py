@@ -1,0 +1,103 @@
+"""A prior as plain tables, which compiled code can read and a result file can hold."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from tidings.arrays import Array, Numeric
+from tidings.eos.family import Family
+from tidings.errors import TidingsError
+from tidings.inference.parameters import NAMES, TIDES, to_points
+from tidings.signal.cosmology import redshift_at
+
+CELLS = 2048
+
+
+class Marginal(NamedTuple):
+    """The prior of one parameter."""
+
+    density: Array  # the mean in each of CELLS equal cells from `low` to `high`
+    quantiles: Array  # at CELLS + 1 equal steps of probability
+
+    @property
+    def low(self) -> float:
+        return float(self.quantiles[0])
+
+    @property
+    def high(self) -> float:
+        return float(self.quantiles[-1])
+
+    @property
+    def is_flat(self) -> bool:
+        return bool(np.ptp(self.density) < 1e-3 * self.density.mean())
+
+
+@dataclass(frozen=True)
+class Prior:
+    marginals: dict[str, Marginal]
+    fixed: dict[str, float]
+    constraints: dict[str, tuple[float, float]]
+    redshift: float | None = None  # none: from each point's distance
+    family: Family | None = None  # if given, it sets the tides
+
+    def has(self, name: str) -> bool:
+        return name in self.marginals or name in self.fixed
+
+    def bounds(self, name: str) -> tuple[float, float]:
+        if name in self.fixed:
+            return self.fixed[name], self.fixed[name]
+        low, high = self.constraints.get(name, (-np.inf, np.inf))
+        if name in self.marginals:
+            return max(low, self.marginals[name].low), min(high, self.marginals[name].high)
+        return low, high
+
+    def varies_from_zero(self, *names: str) -> bool:
+        return any(self.bounds(name) != (0, 0) for name in names)
+
+    def redshift_at(self, distance: Numeric) -> Numeric:
+        return redshift_at(distance) if self.redshift is None else self.redshift + 0 * distance
+
+    def without(self, names: tuple[str, ...]) -> Self:
+        def keep(entries: dict) -> dict:
+            return {name: value for name, value in entries.items() if name not in names}
+
+        return replace(self, marginals=keep(self.marginals), fixed=keep(self.fixed), constraints=keep(self.constraints))
+
+    def holding(self, values: dict[str, float]) -> Self:
+        rest = self.without(tuple(values))
+        return replace(rest, fixed=rest.fixed | values)
+
+    def with_family(self, family: Family) -> Self:
+        """The prior in which the equation of state takes the place of all that is said about tides."""
+        return replace(self.without(TIDES), family=family)
+
+    def draw_unconstrained(self, count: int, rng: np.random.Generator) -> Array:
+        steps = np.linspace(0, 1, CELLS + 1)
+        p: dict[str, Numeric] = {name: np.full(count, value) for name, value in self.fixed.items()}
+        for name in sorted(self.marginals):
+            p[name] = np.interp(rng.random(count), steps, self.marginals[name].quantiles)
+        if self.family is not None:
+            masses = to_points(p | {"lambda_1": 0, "lambda_2": 0}, 0)[:, 2:4].T
+            source_masses = masses / (1 + self.redshift_at(p["luminosity_distance"]))
+            p["lambda_1"], p["lambda_2"] = self.family.deformability(source_masses, rng.random(masses.shape))
+        return to_points(p, 0)
+
+    def allows(self, points: Array) -> Array:
+        allowed = np.ones(len(points), bool)
+        for name, (low, high) in self.constraints.items():
+            values = points[:, NAMES.index(name)]
+            allowed &= (low <= values) & (values <= high)
+        return allowed
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, float, float]:
+        """Points from the prior, and the logarithm (with its error) of the share that its constraints let pass."""
+        kept, tried = [], 0
+        while (found := sum(map(len, kept))) < count and tried < 2**23:
+            points = self.draw_unconstrained(2**15, rng)
+            kept.append(points[self.allows(points)])
+            tried += len(points)
+        if found < 100:
+            names = ", ".join(self.constraints)
+            raise TidingsError(f"The constraints on {names} leave next to nothing of the prior. Widen them.")
+        return np.concatenate(kept)[:count], float(np.log(found / tried)), float(np.sqrt(1 / found - 1 / tried))

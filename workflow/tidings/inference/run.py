@@ -1,0 +1,156 @@
+"""One run, from its settings to its result file."""
+
+import hashlib
+import json
+import logging
+import shutil
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import bilby
+import numpy as np
+
+from tidings import FORMAT_VERSION
+from tidings.eos.sources import load_family
+from tidings.errors import CheckError, TidingsError
+from tidings.files import atomic, sha256
+from tidings.inference.chunks import Checkpoint
+from tidings.inference.likelihood import CompiledLikelihood
+from tidings.inference.parameters import TIDES
+from tidings.inference.plugins import CompiledDynesty, CompiledMCMC
+from tidings.inference.prior import Prior
+from tidings.inference.prior_file import priors_of, read_priors, tabulate
+from tidings.inference.stock import sample_stock
+from tidings.inference.stored import StoredLikelihood
+from tidings.settings import Run
+from tidings.signal.injection import simulate
+from tidings.signal.strain import read_data
+from tidings.signal.taylorf2 import TaylorF2
+
+_LIBRARIES = ("tidings", "bilby", "dynesty", "lalsuite", "numba", "numpy", "scipy")
+_REPORTED = ("chirp_mass", "mass_ratio", "chi_eff", "lambda_tilde", "eccentricity", "luminosity_distance")
+logging.getLogger("bilby").setLevel(logging.WARNING)
+
+
+def waveform_model(run: Run) -> TaylorF2:
+    """A prior on (Λ̃, δΛ̃) reaches negative Λ, for which no relation gives a spin quadrupole."""
+    priors = read_priors(run.prior_file, run.priors)
+    sampled = [name for name in TIDES if name in priors and not isinstance(priors[name], bilby.core.prior.Constraint)]
+    negative = not run.eos and any(name in TIDES[2:] or priors[name].minimum < 0 for name in sampled)
+    if negative and run.waveform.quadrupoles == "love":
+        raise TidingsError("This prior reaches negative Λ, so it needs 'quadrupoles: black-hole'.")
+    love = not negative and run.waveform.quadrupoles != "black-hole"
+    return TaylorF2(run.waveform.tidal_order, run.waveform.eccentricity_frequency, love)
+
+
+def prepare(run: Run) -> tuple[CompiledLikelihood, bilby.core.prior.PriorDict, dict[str, float]]:
+    """The run's likelihood, its Bilby priors, and the injected parameters (none for real data)."""
+    model = waveform_model(run)
+    data, truth = simulate(run, run.injection, model) if run.injection else (read_data(run), {})
+    priors = priors_of(run, truth, data.epoch)
+    prior = tabulate(priors, data.epoch, run.redshift, load_family(run.eos) if run.eos else None)
+    likelihood = CompiledLikelihood(
+        data, model, prior, run.chirp_mass or truth["chirp_mass"], run.chirp_mass_tolerance, not truth, run.seed
+    )
+    return likelihood, priors, truth
+
+
+def _tidal_prior(prior: Prior) -> dict[str, Any]:
+    """What evidence from samples must divide out."""
+    tides = {name: marginal for name, marginal in prior.marginals.items() if name in TIDES}
+    if len(tides) == 2 and all(m.is_flat for m in tides.values()) and not prior.constraints.keys() & set(TIDES):
+        if "lambda_tilde" in tides and tides["lambda_tilde"].low == 0:
+            return {"kind": "flat-tilde", "most": [tides["lambda_tilde"].high] * 2}
+        if all(name in TIDES[:2] and marginal.low == 0 for name, marginal in tides.items()):
+            return {"kind": "flat-components", "most": [tides[name].high for name in TIDES[:2]]}
+    return {"kind": "other"}
+
+
+def _check_posterior(run: Run, likelihood: CompiledLikelihood, posterior: Any) -> None:
+    if "geocent_time" not in read_priors(run.prior_file, run.priors) and "geocent_time" not in run.fix:
+        offsets = posterior["geocent_time"] - likelihood.data.epoch
+        if offsets.abs().max() > run.time_window - 1e-3:
+            raise CheckError(
+                f"The signal lies {offsets.median():+.3f} s from trigger_time, at the edge of time_window "
+                f"(± {run.time_window:g} s). Move the trigger or widen the window."
+            )
+    if likelihood.prior.family is not None:
+        likelihood.prior.family.require_tides(posterior[["mass_1_source", "mass_2_source"]].to_numpy(), "The run")
+
+
+def sample(run: Run, out: Path) -> dict[str, Any]:
+    """Write the run's posterior to `out` as a Bilby result, if it passes its checks, and return a summary.
+
+    An interrupted run resumes from the folder beside `out`, provided that its settings and inputs are the same.
+    """
+    began = time.monotonic()
+    if out.suffix not in (".hdf5", ".h5") or out.is_dir():
+        raise TidingsError(f"{out}: a result is an HDF5 file, so its name must end in .hdf5.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    likelihood, priors, truth = prepare(run)
+    record = {
+        "settings": run.model_dump(mode="json"),
+        "inputs": {str(path): sha256(path) for path in run.input_files()},
+        "versions": {name: version(name) for name in _LIBRARIES},
+    }
+    identity = [run.model_dump(exclude={"checkpoint_seconds"}), record["inputs"], record["versions"]]
+    checkpoints = out.with_name(f".{out.name}.checkpoints")
+    folder = checkpoints / hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:20]
+
+    if run.engine == "bilby":
+        result = sample_stock(run, likelihood, priors, folder)
+    else:
+        plugin, options = CompiledDynesty, {"nlive": run.live_points}
+        if run.sampler == "mcmc":
+            plugin = CompiledMCMC
+            options = {"nsamples": run.effective_samples, "ntemps": run.temperatures, "Tmax": run.maximum_temperature}
+        checkpoint = Checkpoint(folder / "attempt", run.checkpoint_seconds)
+        result = plugin(likelihood, priors, meta_data={}, seed=run.seed, checkpoint=checkpoint, **options).run_sampler()
+
+    posterior, data, prior = result.posterior, likelihood.data, likelihood.prior
+    posterior["redshift"] = prior.redshift_at(posterior["luminosity_distance"])
+    for name in ("chirp_mass", "mass_1", "mass_2"):
+        posterior[f"{name}_source"] = posterior[name] / (1 + posterior["redshift"])
+    _check_posterior(run, likelihood, posterior)
+
+    checks = result.meta_data["checks"]
+    record |= {"checks": checks, "tidal_prior": _tidal_prior(prior)}
+    record["conventions"] = likelihood.grid.model._asdict() | {
+        "approximant": run.waveform.approximant,
+        "band": [data.frequencies[0], data.frequencies[-1]],
+        "duration": data.duration,
+        "detectors": data.names,
+        "calibration_marginalized": False,
+    }
+    ours: dict[str, Any] = {"format_version": FORMAT_VERSION, "record": json.dumps(record)}
+    if run.waveform.approximant.lower() == "taylorf2":
+        focus = likelihood.focus
+        ours["likelihood"] = StoredLikelihood(focus.fine, prior, focus.peak.point, data.epoch).to_dict()
+    result.label, result.outdir, result.meta_data = out.stem, ".", {"tidings": ours}
+    result.injection_parameters, result.sampling_time = truth or None, time.monotonic() - began
+    result.log_noise_evidence, result.log_bayes_factor = likelihood.noise_log_likelihood(), result.log_evidence
+    result.log_evidence += result.log_noise_evidence
+    with atomic(out) as draft:
+        result.save_to_file(str(draft), extension="hdf5")
+        if draft.with_suffix(".pkl").exists():  # Bilby's sign that it failed
+            raise TidingsError(f"{out}: Bilby could not write the result. Is the disk full?")
+    shutil.rmtree(checkpoints, ignore_errors=True)
+
+    has_evidence = np.isfinite(result.log_bayes_factor)
+    return {
+        "result": str(out),
+        "effective_samples": len(posterior),
+        "ln_bayes_factor": float(result.log_bayes_factor) if has_evidence else None,
+        "ln_bayes_factor_error": float(result.log_evidence_err) if has_evidence else None,
+        "max_ln_likelihood": float(posterior["log_likelihood"].max()),
+        "checks": checks,
+        "conventions": record["conventions"],
+        "parameters": {
+            name: dict(zip(("low", "median", "high"), posterior[name].quantile([0.05, 0.5, 0.95]), strict=True))
+            for name in _REPORTED
+            if np.ptp(posterior[name]) > 0
+        },
+        "seconds": time.monotonic() - began,
+    }

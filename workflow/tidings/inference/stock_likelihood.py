@@ -1,0 +1,144 @@
+"""Our data and conventions in stock Bilby and LAL: the reference for the compiled engine, and the way to other waveforms."""
+
+from collections.abc import Callable
+from typing import Any
+
+import bilby
+import lal
+import lalsimulation as lalsim
+import numpy as np
+from bilby.gw.conversion import convert_to_lal_binary_neutron_star_parameters
+
+from tidings.arrays import Array
+from tidings.errors import TidingsError
+from tidings.inference.prior import Prior
+from tidings.signal.data import Data
+from tidings.signal.detectors import interferometers
+from tidings.signal.taylorf2 import TaylorF2
+
+
+def lal_taylorf2(
+    frequency_array: Array,
+    mass_1: float,
+    mass_2: float,
+    chi_1: float,
+    chi_2: float,
+    lambda_1: float,
+    lambda_2: float,
+    eccentricity: float,
+    luminosity_distance: float,
+    theta_jn: float,
+    phase: float,
+    **options: Any,
+) -> dict[str, Array]:
+    """A Bilby source model for LAL's TaylorF2Ecc: Bilby has none with both tides and eccentricity, or a negative Λ."""
+    model, settings = TaylorF2(*options["model"]), lal.CreateDict()
+    lalsim.SimInspiralWaveformParamsInsertPNTidalOrder(settings, int(2 * model.tidal_order))
+    lalsim.SimInspiralWaveformParamsInsertEccentricityFreq(settings, model.eccentricity_frequency)
+    lal.DictInsertREAL8Value(settings, "lambda1", lambda_1)
+    lal.DictInsertREAL8Value(settings, "lambda2", lambda_2)
+    if model.love_quadrupoles:
+        lalsim.SimInspiralSetQuadMonParamsFromLambdas(settings)
+    frequencies = lal.CreateREAL8Vector(len(options["frequencies"]))
+    frequencies.data = options["frequencies"]
+    strain = lalsim.SimInspiralTaylorF2CoreEcc(
+        frequencies, phase, mass_1 * lal.MSUN_SI, mass_2 * lal.MSUN_SI, 0.0, 0.0, luminosity_distance * 1e6 * lal.PC_SI,
+        eccentricity, settings, lalsim.SimInspiralTaylorF2AlignedPhasing(mass_1, mass_2, chi_1, chi_2, settings),
+    ).data.data  # fmt: skip
+    return {"plus": strain * (1 + np.cos(theta_jn) ** 2) / 2, "cross": -1j * np.cos(theta_jn) * strain}
+
+
+def as_interferometers(data: Data) -> bilby.gw.detector.InterferometerList:
+    sampling_frequency = 2 ** int(np.ceil(np.log2(2.2 * data.frequencies[-1])))
+    bins = np.rint(data.frequencies * data.duration).astype(int)
+    instruments = {one.name: one for name in data.names for one in interferometers("ET" if "ET" in name else name)}
+    for name, strain, psd in zip(data.names, data.strain, data.psd, strict=True):
+        instrument, padded = instruments[name], np.zeros(int(sampling_frequency * data.duration) // 2 + 1, complex)
+        padded[bins] = strain
+        instrument.minimum_frequency, instrument.maximum_frequency = data.frequencies[0], data.frequencies[-1]
+        instrument.power_spectral_density = bilby.gw.detector.PowerSpectralDensity(
+            frequency_array=np.arange(len(padded)) / data.duration,
+            psd_array=np.interp(np.arange(len(padded)), bins, psd),
+        )
+        instrument.set_strain_data_from_frequency_domain_strain(
+            padded, sampling_frequency, data.duration, data.start_time
+        )
+    return bilby.gw.detector.InterferometerList([instruments[name] for name in data.names])
+
+
+def _conversion(prior: Prior) -> Callable[[dict[str, Any]], tuple[dict[str, Any], list[str]]]:
+    def convert(parameters: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        p, added = convert_to_lal_binary_neutron_star_parameters({"eccentricity": 0.0, **parameters})
+        if prior.family is not None:
+            stretch = 1 + prior.redshift_at(p["luminosity_distance"])
+            p["lambda_1"], p["lambda_2"] = (prior.family.deformability(p[m] / stretch) for m in ("mass_1", "mass_2"))
+        return p, added
+
+    return convert
+
+
+def waveform_generator(
+    instruments: bilby.gw.detector.InterferometerList, model: TaylorF2, prior: Prior, approximant: str
+) -> bilby.gw.WaveformGenerator:
+    """A generator for a sequence of frequencies, as the multiband likelihood needs."""
+    source: Callable[..., Any] = bilby.gw.source.binary_neutron_star_frequency_sequence
+    arguments: dict[str, Any] = {"waveform_approximant": approximant, "reference_frequency": 20.0}
+    beyond_bilby = prior.varies_from_zero("eccentricity") or not model.love_quadrupoles
+    if approximant.lower() != "taylorf2":
+        if beyond_bilby:
+            raise TidingsError(
+                f"{approximant} takes neither eccentricity nor a negative Λ. Use TaylorF2, or a circular prior "
+                "on lambda_1 and lambda_2."
+            )
+    elif beyond_bilby:
+        source, arguments = lal_taylorf2, {"model": [float(value) for value in model]}
+    else:
+        arguments = {"waveform_approximant": "TaylorF2", "reference_frequency": 0.0}
+        arguments["pn_tidal_order"] = int(2 * model.tidal_order)
+    if prior.family is not None and len(prior.family.branches) > 1:
+        raise TidingsError(f"{prior.family.name} has twin stars, which only the compiled engine samples.")
+    return bilby.gw.WaveformGenerator(
+        duration=instruments.duration,
+        sampling_frequency=instruments.sampling_frequency,
+        start_time=instruments.start_time,
+        frequency_domain_source_model=source,
+        parameter_conversion=_conversion(prior),
+        waveform_arguments=arguments,
+    )
+
+
+def polarizations(generator: bilby.gw.WaveformGenerator, parameters: dict[str, Any], f: Array) -> dict[str, Array]:
+    p = generator.parameter_conversion(dict(parameters))[0]
+    arguments = {name: p[name] for name in generator.source_parameter_keys}
+    return generator.frequency_domain_source_model(
+        f, **arguments, **(generator.waveform_arguments | {"frequencies": f})
+    )
+
+
+def full_grid_likelihood(
+    instruments: bilby.gw.detector.InterferometerList, generator: bilby.gw.WaveformGenerator
+) -> bilby.gw.GravitationalWaveTransient:
+    """Bilby's plain likelihood, on every frequency of the band, with the generator's waveform."""
+    in_band = instruments[0].frequency_mask
+
+    class OnFullGrid(bilby.gw.WaveformGenerator):
+        def frequency_domain_strain(self, parameters: dict[str, Any]) -> dict[str, Array]:
+            whole = {mode: np.zeros(len(in_band), complex) for mode in ("plus", "cross")}
+            for mode, strain in polarizations(generator, parameters, self.frequency_array[in_band]).items():
+                whole[mode][in_band] = strain
+            return whole
+
+    full = OnFullGrid(instruments.duration, instruments.sampling_frequency, instruments.start_time, lambda f: None)
+    priors = bilby.core.prior.PriorDict({"phase": bilby.core.prior.Uniform(0, 2 * np.pi)})
+    return bilby.gw.GravitationalWaveTransient(instruments, full, phase_marginalization=True, priors=priors)
+
+
+def require_dominant_mode(generator: bilby.gw.WaveformGenerator, parameters: dict[str, Any], name: str) -> None:
+    """Marginalizing over phase needs h ∝ exp(2i phase), which fails with higher modes."""
+    source, f = parameters | {"mass_ratio": 0.5, "theta_jn": 1.0}, np.linspace(50, 200, 16)
+    try:
+        one, two = (polarizations(generator, source | {"phase": phase}, f)["plus"] for phase in (0.0, 0.7))
+    except RuntimeError as error:
+        raise TidingsError(f"LAL cannot make {name} with tides on a sequence of frequencies ({error}).") from error
+    if not np.allclose(two / one, np.exp(1.4j), atol=1e-4) and not np.allclose(two / one, np.exp(-1.4j), atol=1e-4):
+        raise TidingsError(f"{name} has higher modes, so its phase cannot be marginalized. Choose one without them.")

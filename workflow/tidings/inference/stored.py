@@ -1,0 +1,74 @@
+"""The part of a result file that rebuilds its likelihood. It holds numbers only, and h5py alone reads it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import h5py
+import numpy as np
+
+from tidings.arrays import Array
+from tidings.errors import TidingsError
+from tidings.inference.parameters import NAMES
+from tidings.inference.prior import CELLS, Marginal, Prior
+from tidings.inference.quadrature import Quadrature
+from tidings.signal.network import Network
+from tidings.signal.taylorf2 import TERMS, TaylorF2
+
+
+@dataclass(frozen=True)
+class StoredLikelihood:
+    fine: Quadrature
+    prior: Prior
+    best: Array  # the point at the peak
+    epoch: float
+
+    def to_dict(self) -> dict[str, Any]:
+        fine, prior = self.fine, self.prior
+        arrays = {name: getattr(fine, name) for name in ("frequencies", "weights", "power", "reference", "arrivals")}
+        return arrays | {
+            "model": fine.model._asdict(),
+            "network": fine.network._asdict(),
+            "marginals": {name: marginal._asdict() for name, marginal in prior.marginals.items()},
+            "fixed": prior.fixed,
+            "constraints": {name: np.array(bounds) for name, bounds in prior.constraints.items()},
+            "redshift": np.nan if prior.redshift is None else prior.redshift,
+            "best": self.best,
+            "epoch": self.epoch,
+        }
+
+    @classmethod
+    def read(cls, group: h5py.Group) -> Self:
+        def array(name: str, *shape: int, kind: type = float) -> Array:
+            # Compiled code does not check indices, so the shapes are checked here.
+            if group[name].shape != shape:
+                raise TidingsError(f"{group.file.filename}: its stored likelihood is damaged ({name}). Run it again.")
+            return np.array(group[name], kind)
+
+        def number(name: str) -> float:
+            return float(array(name))
+
+        detectors, nodes = group["weights"].shape
+        model = TaylorF2(
+            number("model/tidal_order"), number("model/eccentricity_frequency"), bool(number("model/love_quadrupoles"))
+        )
+        network = Network(
+            array("network/tensors", detectors, 3, 3),
+            array("network/vertices", detectors, 3),
+            number("network/sidereal_angle"),
+        )
+        fine = Quadrature(
+            model, network, array("frequencies", nodes), array("weights", detectors, nodes, kind=complex),
+            array("power", detectors, nodes), array("reference", TERMS), array("arrivals", detectors),
+        )  # fmt: skip
+        prior = Prior(
+            {
+                name: Marginal(
+                    array(f"marginals/{name}/density", CELLS), array(f"marginals/{name}/quantiles", CELLS + 1)
+                )
+                for name in group.get("marginals", ())
+            },
+            {name: number(f"fixed/{name}") for name in group.get("fixed", ())},
+            {name: tuple(array(f"constraints/{name}", 2)) for name in group.get("constraints", ())},
+            None if np.isnan(number("redshift")) else number("redshift"),
+        )
+        return cls(fine, prior, array("best", len(NAMES)), number("epoch"))

@@ -1,0 +1,242 @@
+"""The settings of one run, and the strict reading of any settings file."""
+
+import difflib
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import yaml
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from tidings.errors import TidingsError
+from tidings.files import BUNDLE
+
+MAX_SETTINGS_BYTES = 2**24
+MAX_SETTINGS_VALUES = 10**6
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def require_one(self, *choices: tuple[str, ...]) -> None:
+        """Exactly one of these groups of keys is given, and wholly."""
+        given = {key for group in choices for key in group if getattr(self, key) is not None}
+        if given not in [set(group) for group in choices]:
+            raise ValueError("give " + ", or ".join(" and ".join(group) for group in choices))
+
+
+def _locate(name: str, info: ValidationInfo) -> str:
+    """A file beside the settings wins; any other name is left for the tool to know (SLY, a curve of Bilby's)."""
+    name = os.path.expandvars(os.path.expanduser(name))  # noqa: PTH111
+    beside = (info.context or {}).get("folder", Path()) / name
+    return str(beside) if beside.exists() else name
+
+
+Source = Annotated[str, AfterValidator(_locate)]
+Mass = Annotated[float, Field(ge=0.1, le=20)]
+Spin = Annotated[float, Field(gt=-1, lt=1)]
+_lower_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+Sampler = Annotated[Literal["dynesty", "mcmc"], _lower_case]
+Engine = Annotated[Literal["compiled", "bilby"], _lower_case]
+
+
+class Injection(Strict):
+    """A simulated source. Names and units are Bilby's; the default direction is face-on above Hanford."""
+
+    mass_1: Mass | None = None
+    mass_2: Mass | None = None
+    mass_1_source: Mass | None = None
+    mass_2_source: Mass | None = None
+    chi_1: Spin = 0.0
+    chi_2: Spin = 0.0
+    eos: Source | None = None
+    lambda_1: NonNegativeFloat | None = None
+    lambda_2: NonNegativeFloat | None = None
+    lambda_tilde: float | None = None
+    delta_lambda_tilde: float | None = None
+    eccentricity: NonNegativeFloat = 0.0
+    luminosity_distance: PositiveFloat | None = None
+    snr: PositiveFloat | None = None
+    ra: float = 0.3724
+    dec: Annotated[float, Field(ge=-1.5708, le=1.5708)] = 0.8108
+    theta_jn: float = 0.0
+    psi: float = 0.0
+    phase: float = 0.0
+    geocent_time: NonNegativeFloat = 1126259462.0
+    noise_seed: NonNegativeInt | None = None  # none: zero noise
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self.require_one(("mass_1", "mass_2"), ("mass_1_source", "mass_2_source"))
+        self.require_one(("eos",), ("lambda_1", "lambda_2"), ("lambda_tilde", "delta_lambda_tilde"))
+        self.require_one(("luminosity_distance",), ("snr",))
+        if self.masses[1] > self.masses[0]:
+            raise ValueError("star 1 is the heavier one: swap the two")
+        return self
+
+    @property
+    def masses(self) -> tuple[float, float]:
+        """As given, in either frame."""
+        return self.mass_1 or self.mass_1_source or 0.0, self.mass_2 or self.mass_2_source or 0.0
+
+
+class Detector(Strict):
+    asd: Source | None = None
+    psd: Source | None = None
+    strain: Source | None = None
+    channel: str | None = None
+    glitches: list[tuple[float, float]] = []  # GPS intervals to inpaint
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.asd and self.psd:
+            raise ValueError("give asd or psd, not both")
+        if (self.glitches or self.channel) and not self.strain:
+            raise ValueError("glitches and channel need strain")
+        return self
+
+
+def _by_name(detectors: Any) -> Any:
+    if isinstance(detectors, list) and all(isinstance(name, str) for name in detectors):
+        detectors = dict.fromkeys(detectors)
+    if isinstance(detectors, dict):
+        return {str(name).upper(): detector or {} for name, detector in detectors.items()}
+    return detectors
+
+
+Detectors = Annotated[dict[str, Detector], BeforeValidator(_by_name), Field(min_length=1)]
+
+
+class Waveform(Strict):
+    approximant: str = "TaylorF2"
+    tidal_order: float = 7.0
+    eccentricity_frequency: PositiveFloat = 10.0
+    quadrupoles: Literal["auto", "love", "black-hole"] = "auto"
+
+    @model_validator(mode="after")
+    def _known_order(self) -> Self:
+        if self.tidal_order not in (5, 6, 6.5, 7):
+            raise ValueError("tidal_order is a post-Newtonian order: 5, 6, 6.5 or 7")
+        return self
+
+
+class Run(Strict):
+    """Everything that decides one posterior."""
+
+    detectors: Detectors
+    injection: Injection | None = None
+    trigger_time: NonNegativeFloat | None = None
+    time_window: Annotated[float, Field(ge=0.03, le=1)] = 0.1
+    chirp_mass: Mass | None = None
+    chirp_mass_tolerance: Annotated[float, Field(gt=0, le=0.2)] = 0.03
+    minimum_frequency: Annotated[float, Field(ge=2)] = 20.0
+    maximum_frequency: PositiveFloat | None = None
+    duration: PositiveFloat | None = None
+    redshift: NonNegativeFloat | None = None
+    waveform: Waveform = Waveform()
+    prior: Source
+    priors: dict[str, float | str | None] = {}
+    fix: list[str] = []
+    eos: Source | None = None
+    engine: Engine = "compiled"
+    sampler: Sampler = "mcmc"
+    live_points: Annotated[int, Field(ge=50, le=20_000)] = 500
+    effective_samples: Annotated[int, Field(ge=100, le=10**6)] = 5000
+    temperatures: Annotated[int, Field(ge=1, le=64)] = 8
+    maximum_temperature: Annotated[float, Field(gt=1)] = 50.0
+    bilby_options: dict[str, bool | int | float | str] = {}
+    checkpoint_seconds: NonNegativeFloat = 300.0
+    seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _one_kind_of_data(self) -> Self:
+        real = [detector.strain is not None for detector in self.detectors.values()]
+        if self.injection and any(real):
+            raise ValueError("give an injection or strain files, not both")
+        if not self.injection and not (all(real) and self.trigger_time is not None and self.chirp_mass):
+            raise ValueError("give an injection, or trigger_time, chirp_mass and each detector's strain")
+        if self.fix and not self.injection:
+            raise ValueError("fix takes values from an injection; for real data give them under priors")
+        if self.engine == "compiled" and (self.waveform.approximant.lower() != "taylorf2" or self.bilby_options):
+            raise ValueError("other approximants than TaylorF2, and bilby_options, need engine: bilby")
+        return self
+
+    @property
+    def prior_file(self) -> Path:
+        shipped = BUNDLE / "config" / "priors" / f"{self.prior.lower()}.prior"
+        return shipped if shipped.is_file() and not Path(self.prior).is_file() else Path(self.prior)
+
+    def input_files(self) -> list[Path]:
+        """The files that the run reads, leaving out curves and models that it takes from a library by name."""
+        names = [name for detector in self.detectors.values() for name in (detector.asd, detector.psd)]
+        names += [self.eos, self.injection and self.injection.eos]
+        strain = [Path(detector.strain) for detector in self.detectors.values() if detector.strain]
+        return [self.prior_file, *strain, *(Path(name) for name in names if name and Path(name).is_file())]
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def _all_keys(schema: dict[str, Any]) -> set[str]:
+    return {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", {})}
+
+
+def validate(model: type[M], settings: Any, origin: str, folder: Path = Path()) -> M:
+    """Check settings against a model; `origin` names them in the error."""
+    try:
+        return model.model_validate(settings, context={"folder": folder})
+    except ValidationError as error:
+        lines = []
+        for problem in error.errors()[:8]:
+            message = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "extra_forbidden":
+                key = str(problem["loc"][-1])
+                close = difflib.get_close_matches(key.lower(), _all_keys(model.model_json_schema()) - {key}, 1)
+                message = "unknown key" + (f"; did you mean '{close[0]}'?" if close else "")
+            elif isinstance(problem["input"], str | int | float):
+                message += f" (found {problem['input']!r:.60})"
+            lines.append(f"  {'.'.join(map(str, problem['loc'])) or 'settings'}: {message}")
+        raise TidingsError("\n".join([f"{origin}: mend these settings.", *lines])) from None
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        # YAML lets the last of two equal keys win, which would drop a setting without a word.
+        keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+        if len(set(keys)) < len(keys):
+            twice = next(key for key in keys if keys.count(key) > 1)
+            raise yaml.MarkedYAMLError(problem=f"the key '{twice}' is given twice", problem_mark=node.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> Any:
+    if path.stat().st_size > MAX_SETTINGS_BYTES:
+        raise TidingsError(f"{path}: a settings file may hold up to 16 MiB. Is this the right file?")
+    try:
+        with path.open("rb") as file:
+            settings = yaml.load(file, _Loader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise TidingsError(f"{path}: this is not valid YAML: {error}") from None
+    pending = [settings]
+    for _ in range(MAX_SETTINGS_VALUES):  # aliases can make a small file expand without end
+        if not pending:
+            return settings
+        value = pending.pop()
+        pending.extend(value.values() if isinstance(value, dict) else value if isinstance(value, list) else [])
+    raise TidingsError(f"{path}: the settings expand to more than {MAX_SETTINGS_VALUES:,} values.")
+
+
+def read_run(path: Path) -> Run:
+    return validate(Run, read_yaml(path), str(path), path.parent)

@@ -1,0 +1,1 @@
+"""Waveforms, detectors and the data that they record."""

@@ -1,0 +1,1 @@
+"""The steps of the workflow: each reads files and writes tables and figures."""
