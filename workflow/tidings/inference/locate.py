@@ -20,7 +20,7 @@ from tidings.signal.taylorf2 import TaylorF2
 
 FINE_BANDS = 512
 PILOT_BANDS = 64
-TOLERANCE = 2e-3  # in ln L, aimed at when nodes are placed
+TOLERANCE = 1e-3  # in ln L, aimed at when nodes are placed
 MIN_LN_LIKELIHOOD = 25.0  # below this, noise peaks outside the window would matter
 _WARM = 0.3  # inverse temperature of the points at which nodes are placed: wider than the posterior
 _MEND = "Check trigger_time and chirp_mass, or raise chirp_mass_tolerance."
@@ -34,14 +34,13 @@ class Focus:
     fine: Quadrature  # stands in for the data: it holds far beyond the posterior
     rule: Quadrature  # what the sampler uses
     peak: Peak
-    cloud: Array  # points that span the peak
     window: float = WINDOW
     tolerance: float = TOLERANCE
 
     @classmethod
     def on(cls, fine: Quadrature, best: Array, cloud: Array, window: float, tolerance: float) -> Self:
         rule = fine.about(best).economize(cloud, tolerance)
-        return cls(fine, rule, Peak.at(best, rule), cloud, window, tolerance)
+        return cls(fine, rule, Peak.at(best, cloud, rule), window, tolerance)
 
     def space(self, prior: Prior) -> Space:
         return Space(prior, self.rule, self.peak, self.window)
@@ -62,15 +61,15 @@ def _pilot(fine: Quadrature, prior: Prior, peak: Peak, rng: np.random.Generator)
         if not space.railing(cold.x):
             # At a low SNR the warm walkers have left the peak; those would only waste nodes.
             near = warm.x[warm.ln_likelihood > max(cold.ln_likelihood.max() - 30, 0.5 * cold.ln_likelihood.max())]
-            return best, space.points(np.vstack([near[:64], cold.x[:32]]))
-        peak, window = Peak.at(best, rule), 1.5 * window
+            return best, space.points(np.vstack([near[:128], cold.x[:32]]))
+        peak, window = Peak.at(best, peak.cloud, rule), 1.5 * window
         rule = fine.about(best).compress(fine.edges(PILOT_BANDS))
     raise CheckError(f"The peak of the likelihood keeps leaving the window, in {space.railing(cold.x)[0]}. {_MEND}")
 
 
 def _require_whole_signal(fine: Quadrature, best: Array, bands: int = 12) -> None:
     """A side lobe of a loud signal matches part of the band only, which Allen's χ² shows."""
-    cumulative = np.maximum.accumulate(np.cumsum(Peak.at(best, fine).snr ** 2 / fine.nodes.norms @ fine.power))
+    cumulative = np.maximum.accumulate(np.cumsum(Peak.at(best, best[None], fine).snr ** 2 / fine.nodes.norms @ fine.power))
     inner = np.interp(np.arange(1, bands) / bands, cumulative / cumulative[-1], fine.frequencies)
     edges = [0.0, *inner, np.inf]
     overlaps, norms = np.array([fine.between(*edges[i : i + 2]).inner_products(best[None]) for i in range(bands)]).T[0]

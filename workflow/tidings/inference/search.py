@@ -80,7 +80,7 @@ def _scan(band: Quadrature, points: Array, times: tuple[float, float], spread: f
         scores.append(each.sum(1))
         best = int(np.argmax(scores[-1]))
         arrival = middle + lags[within][when[best]] - absorbed[1] @ (coefficients[rows[best]] - reference)
-        found.append(Peak(points[rows[best]].copy(), np.sqrt(each[best], dtype=float), float(arrival)))
+        found.append(Peak(points[rows[best]].copy(), np.sqrt(each[best], dtype=float), float(arrival), points[:200]))
     return points[bank], np.concatenate(scores), max(found, key=lambda peak: np.sum(peak.snr**2))
 
 

@@ -24,12 +24,13 @@ class Peak(NamedTuple):
     point: Array
     snr: Array  # in each detector
     arrival: float  # in the loudest detector
+    cloud: Array  # points that span the peak, or the prior before it is known
 
     @classmethod
-    def at(cls, point: Array, rule: Quadrature) -> Self:
+    def at(cls, point: Array, cloud: Array, rule: Quadrature) -> Self:
         response, arrivals = aim(rule.network, point)
         snr = np.abs(response * taylorf2.amplitude(point[at.CHIRP_MASS], point[at.DISTANCE])) * rule.nodes.norms**0.5
-        return cls(point, snr, arrivals[np.argmax(snr)])
+        return cls(point, snr, arrivals[np.argmax(snr)], cloud)
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,11 @@ def _prior_tables(prior: Prior) -> PriorTables:
 
 def _shears(prior: Prior, rule: Quadrature, peak: Peak, mixed_spins: bool) -> tuple[Array, Array]:
     """The changes of chirp mass, χ_eff and time that best cancel a change of phase, and their widths per radian."""
-    snr_squared = np.sum(peak.snr**2)
     weight = (peak.snr**2 / rule.nodes.norms) @ rule.power
     basis = taylorf2.basis(rule.frequencies)
+    # Where the cloud's tides differ by radians the signal no longer constrains the phase, and must not steer the shear.
+    tides = at.coefficients_of(rule.model, peak.cloud)[taylorf2.TIDAL].T @ basis[taylorf2.TIDAL]
+    weight = weight / (1 + tides.var(0) / 16) ** 2
     steps = np.tile(peak.point.astype(complex), (2, 1))
     steps[0, [at.MASS_1, at.MASS_2]] *= 1 + 1e-30j / peak.point[at.CHIRP_MASS]
     steps[1, [at.CHI_1, at.CHI_2]] += 1e-30j * mixed_spins
@@ -74,7 +77,7 @@ def _shears(prior: Prior, rule: Quadrature, peak: Peak, mixed_spins: bool) -> tu
     covariance, time_covariance = np.linalg.inv(fisher), np.linalg.inv(fisher[2:, 2:])
     projection = design * weight @ basis.T
     shear = np.vstack([(covariance @ projection)[:2], (time_covariance @ projection[2:])[0]])
-    return shear, np.sqrt(snr_squared * np.array([covariance[0, 0], covariance[1, 1], time_covariance[0, 0]]))
+    return shear, np.sqrt(weight.sum() * np.array([covariance[0, 0], covariance[1, 1], time_covariance[0, 0]]))
 
 
 def _baseline_frame(rule: Quadrature, peak: Peak) -> Array:

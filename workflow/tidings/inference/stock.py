@@ -74,7 +74,7 @@ def _sampler_options(run: Run) -> dict[str, Any]:
 
 def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folder: Path) -> bilby.result.Result:
     """The compiled search has found the signal. It sets the band and the window in chirp mass, and nothing else."""
-    data, prior, cloud = located.data, located.prior, located.focus.cloud
+    data, prior, cloud = located.data, located.prior, located.focus.peak.cloud
     middle, reach = cloud[:, at.CHIRP_MASS].mean(), max(2 * np.ptp(cloud[:, at.CHIRP_MASS]), 0.001)
     narrowed, mass_priors, ln_factor = _narrowed(priors, prior, middle - reach, middle + reach)
     rng = np.random.default_rng(run.seed)

@@ -16,6 +16,7 @@ from tidings.jit import formula
 from tidings.signal.binary import MEGAPARSEC_TIME, SOLAR_TIME
 
 PIVOT = 100.0  # Hz; the basis is in powers of u = (f / PIVOT)^(1/3)
+TIDAL = slice(9, 13)
 CIRCULAR_TERMS = 13
 TERMS = 20
 MAX_ECCENTRICITY = 0.2  # at the start of the band; the phase is of first order in e²
