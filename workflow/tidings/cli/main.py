@@ -9,11 +9,12 @@ from typing import Annotated
 
 import typer
 
+from tidings.cli.evidence import evidence
 from tidings.cli.sample import sample
 from tidings.errors import TidingsError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (sample,):
+for command in (evidence, sample):
     app.command()(command)
 
 

@@ -26,7 +26,7 @@ LABELS = (
 CHIRP, RATIO, SPIN_A, SPIN_B, TIDE_A, TIDE_B, ECCENTRIC, ARRIVAL, SIZE, TILT, POLARIZATION, AZIMUTH, HEIGHT = range(13)
 # How masses and tides follow from their two coordinates.
 CHIRP_AND_RATIO, BOTH_MASSES, FIXED_MASS_1, FIXED_MASS_2 = range(4)
-COMPONENT_TIDES, SHARED_TIDES, TILDE_TIDES, EOS_TIDES = range(4)
+COMPONENT_TIDES, SHARED_TIDES, TILDE_TIDES, EOS_TIDES, EOS_TIDES_OF_STAR_2 = range(5)
 
 
 class Chart(NamedTuple):
@@ -144,9 +144,9 @@ def _set_tides(target: Target, a: float, b: float) -> float:
         a, b, jacobian = binary.split_tides(a, b, q, target.prior.high[at.LAMBDA_1], target.prior.high[at.LAMBDA_2])
     elif chart.tides == TILDE_TIDES:
         a, b = binary.tides_from_tilde(a, b, q)
-    elif chart.tides == EOS_TIDES:
+    elif chart.tides >= EOS_TIDES:
         stretch = 1 + _interpolate(chart.hubble, 1, point[at.DISTANCE])
-        a = _deformability(chart.eos, point[at.MASS_1] / stretch, a)
+        a = _deformability(chart.eos, point[at.MASS_1] / stretch, a) * (chart.tides == EOS_TIDES)
         b = _deformability(chart.eos, point[at.MASS_2] / stretch, b)
     point[at.LAMBDA_1], point[at.LAMBDA_2] = a, b
     point[at.LAMBDA_TILDE], point[at.DELTA_LAMBDA_TILDE] = binary.tides_to_tilde(a, b, q)

@@ -40,6 +40,7 @@ class Prior:
     constraints: dict[str, tuple[float, float]]
     redshift: float | None = None  # none: from each point's distance
     family: Family | None = None  # if given, it sets the tides
+    black_hole: bool = False  # star 1 has no tides, whatever the family says
 
     def has(self, name: str) -> bool:
         return name in self.marginals or name in self.fixed
@@ -68,9 +69,9 @@ class Prior:
         rest = self.without(tuple(values))
         return replace(rest, fixed=rest.fixed | values)
 
-    def with_family(self, family: Family) -> Self:
+    def with_family(self, family: Family, black_hole: bool = False) -> Self:
         """The prior in which the equation of state takes the place of all that is said about tides."""
-        return replace(self.without(TIDES), family=family)
+        return replace(self.without(TIDES), family=family, black_hole=black_hole)
 
     def draw_unconstrained(self, count: int, rng: np.random.Generator) -> Array:
         steps = np.linspace(0, 1, CELLS + 1)

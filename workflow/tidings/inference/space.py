@@ -1,5 +1,6 @@
 """The part of the prior that a sampler explores: a window around the peak, in straightened coordinates."""
 
+import copy
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -133,6 +134,23 @@ class Space:
         self.target = Target(chart, _prior_tables(prior), nodes, np.zeros(len(at.NAMES)))
         self.free = np.flatnonzero(low < high)
 
+    def on(self, rule: Quadrature) -> Self:
+        """The same coordinates, with another rule for the likelihood."""
+        other, ours = copy.copy(self), self.target.nodes
+        nodes = rule.nodes._replace(antenna=ours.antenna.copy(), response=ours.response.copy())
+        other.rule, other.target = rule, self.target._replace(nodes=nodes)
+        return other
+
+    def unpinned(self, wider: Prior) -> Self:
+        """This space of fixed extrinsic parameters, but taking from x those that `wider` samples. They get no prior."""
+        other, chart, free = copy.copy(self), self.target.chart, wider.marginals.keys()
+        low, high = chart.low.copy(), chart.high.copy()
+        low[co.SIZE :], high[co.SIZE :] = -np.inf, np.inf
+        sky, orientation = bool(free & {"ra", "sin_dec"}), bool(free & {"cos_theta_jn", "psi"})
+        chart = chart._replace(low=low, high=high, sky_varies=sky, orientation_varies=orientation)
+        other.prior, other.target = self.prior.without(at.EXTRINSIC), self.target._replace(chart=chart)
+        return other
+
     def _choose(self, slot: int, centre: float, half_width: float) -> None:
         self._box[slot] = centre - half_width, centre + half_width
         self._chosen[slot] = True
@@ -166,7 +184,7 @@ class Space:
         prior, box = self.prior, self._box
         if prior.family is not None:
             box[[co.TIDE_A, co.TIDE_B]] = 0, len(prior.family.layers.ln_deformability) > 1
-            return co.EOS_TIDES
+            return co.EOS_TIDES_OF_STAR_2 if prior.black_hole else co.EOS_TIDES
         names = at.TIDES[2:] if prior.has("lambda_tilde") else at.TIDES[:2]
         box[[co.TIDE_A, co.TIDE_B]] = bounds = np.array([prior.bounds(name) for name in names])
         if prior.has("lambda_tilde"):

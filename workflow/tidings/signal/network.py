@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidings.arrays import Array
+from tidings.arrays import Array, Numeric
 from tidings.jit import formula
 
 SIDEREAL_RATE = 7.292115855e-5  # rad/s
@@ -17,7 +17,7 @@ class Network(NamedTuple):
 
 
 @formula
-def fill_antenna(out: Array, network: Network, ra: float, sin_dec: float, time: float) -> None:
+def fill_antenna(out: Array, network: Network, ra: Numeric, sin_dec: Numeric, time: float) -> None:
     """Write each detector's (F+, F×) at ψ = 0 and its delay from the geocentre into out[detector]."""
     longitude = ra - network.sidereal_angle - SIDEREAL_RATE * time
     c, s = np.cos(longitude), np.sin(longitude)

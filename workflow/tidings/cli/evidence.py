@@ -1,0 +1,58 @@
+from typing import Annotated, Literal
+
+import typer
+
+from tidings.cli import options
+from tidings.cli.output import AsJson, chatter_to_stderr, number, print_json, print_table
+
+
+def evidence(
+    posteriors: options.Posteriors,
+    eos: Annotated[
+        list[str] | None, typer.Option(metavar="SOURCE", help="A model; repeat for more. Default: the paper's 23.")
+    ] = None,
+    reference: Annotated[str, typer.Option(metavar="SOURCE", help="The model to divide by.")] = "SLY",
+    method: Annotated[
+        Literal["auto", "exact", "samples", "paper"],
+        typer.Option(case_sensitive=False, help="auto is exact where the file has a likelihood, else samples."),
+    ] = "auto",
+    tidal_prior: options.TidalPrior = None,
+    redshift: options.Redshift = None,
+    lambda_max: options.LambdaMax = None,
+    label: options.Label = None,
+    seed: options.Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Rank equations of state by their Bayes factors, for each event and for the stack."""
+    with chatter_to_stderr():
+        import math
+
+        from tidings.eos.named import PAPER_MODELS
+        from tidings.eos.sources import load_family
+        from tidings.evidence.ranking import rank
+
+        events = options.read_events(
+            posteriors, tidal_prior=tidal_prior, redshift=redshift, lambda_max=lambda_max, label=label
+        )
+        families = {source: load_family(source) for source in eos or PAPER_MODELS}
+        by_name = {family.name.lower(): family for family in families.values()}
+        base = families.get(reference) or (by_name.get(reference.lower()) if reference != "SLY" else None)
+        base = base or load_family(reference)
+        rows = rank(events, list(families.values()), base, method, seed)
+    if as_json:
+        return print_json([row._asdict() for row in rows])
+    order = {event: i for i, event in enumerate(dict.fromkeys(row.event for row in rows))}
+    cells = [
+        [
+            row.event,
+            row.eos,
+            "< " * row.upper_limit + f"{row.ln_bayes_factor:.3f}",
+            "" if row.upper_limit else f"{row.ln_error:.3f}",
+            "< " * row.upper_limit + number(math.exp(min(row.ln_bayes_factor, 700)), ".3g"),
+            f"{row.black_hole_fraction:.2f}",
+            row.method,
+        ]
+        for row in sorted(rows, key=lambda row: (order[row.event], -row.ln_bayes_factor))
+    ]
+    notes = [f"Bayes factors are over {base.name}."] + ["'<' marks a 95 % limit."] * any(r.upper_limit for r in rows)
+    print_table(["event", "EOS", "ln BF", "±", "BF", "black holes", "method"], cells, notes)

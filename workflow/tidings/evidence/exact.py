@@ -1,0 +1,137 @@
+"""Evidence from a run's own likelihood, by importance sampling with the equation of state as the prior.
+
+Masses, spins, eccentricity and time are drawn afresh for each model, from a mixture fitted to its own posterior.
+Sky, orientation and distance (with its redshift) are taken from the run's samples e_i. With θ_i the rest of a sample,
+the weights L(θ_i, e_best) / L(θ_i, e_i) make the e_i an unbiased sample of their prior, up to a constant.
+"""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from tidings.arrays import Array
+from tidings.eos.family import Family
+from tidings.errors import CheckError
+from tidings.evidence.event import Estimate, Event
+from tidings.inference import coordinates as co
+from tidings.inference import mixture
+from tidings.inference import parameters as at
+from tidings.inference.prior import Prior
+from tidings.inference.quadrature import Quadrature
+from tidings.inference.space import WINDOW, Peak, Space, resample
+from tidings.inference.stored import StoredLikelihood
+from tidings.inference.walk import Walk, anneal
+from tidings.signal.network import fill_antenna
+
+BATCHES = 64
+TARGET_ERROR = 0.005
+MAX_ERROR = 0.2
+MAX_LN_LIKELIHOOD_ERROR = 0.01  # r.m.s. over the model's posterior
+_ROUND = 2**14
+_MAX_ROUNDS = 48
+_WALKERS = 384
+_EXTRINSIC = slice(at.DISTANCE, at.TIME)
+
+
+def _delay(rule: Quadrature, detector: int, points: Array) -> Array:
+    antenna = np.empty((len(rule.weights), 3, len(points)))
+    fill_antenna(antenna, rule.network, points[:, at.RA], points[:, at.SIN_DEC], 0.0)
+    return antenna[detector, 2]
+
+
+class ExactEstimator:
+    def __init__(self, event: Event, likelihood: StoredLikelihood, points: Array, seed: int = 0) -> None:
+        self.event, self.seed, self.run_prior = event, seed, likelihood.prior
+        count = min(4096, BATCHES * max(1, len(points) // BATCHES))
+        points = points[event.rng(seed).permutation(max(count, len(points)))[:count] % len(points)]
+        self.fine = likelihood.fine.about(likelihood.best)
+        self.coarse = self.fine.compress(self.fine.edges(32))
+        self.peak = Peak.at(likelihood.best, points[:200], self.fine)
+        self.extrinsics, self.ln_weights = points[:, _EXTRINSIC], np.zeros(len(points))
+        if self.run_prior.marginals.keys() & set(at.EXTRINSIC):
+            moved = points.copy()
+            moved[:, _EXTRINSIC] = likelihood.best[_EXTRINSIC]
+            if "time" in self.run_prior.marginals:  # what the data fix is the arrival in the detector
+                loudest = int(np.argmax(self.peak.snr))
+                moved[:, at.TIME] += _delay(self.fine, loudest, points) - _delay(self.fine, loudest, moved)
+            self.ln_weights = self.fine.ln_likelihood(moved) - self.fine.ln_likelihood(points)
+
+    def _find(self, prior: Prior, name: str, rng: np.random.Generator) -> tuple[Space, Array]:
+        """The model's own posterior, at the best extrinsic parameters. It may lie far from the run's."""
+        peak, rule, window = self.peak, self.coarse, 2 * WINDOW
+        for _ in range(5):
+            space = Space(prior, rule, peak, window)
+            (walkers,) = anneal(space, _WALKERS, rng)
+            if not space.railing(walkers.x):
+                walk, chain = Walk(space), []
+                for _ in range(5):
+                    walk(walkers, walkers.x.copy(), 2 * len(space.free), rng, 1.0)
+                    chain.append(walkers.x.copy())
+                return space, np.concatenate(chain)
+            best = space.points(walkers.x[[np.argmax(walkers.ln_likelihood)]])[0]
+            rule = self.fine.about(best).compress(self.fine.edges(64))
+            peak, window = Peak.at(best, peak.cloud, rule), 2 * window
+        raise CheckError(f"{self.event.name}: the likelihood under {name} has no peak near the signal.")
+
+    def _with_extrinsics(self, x: Array, first: int) -> tuple[Array, Array]:
+        rows = (first + np.arange(len(x))) % len(self.extrinsics)
+        x[:, co.SIZE :] = self.extrinsics[rows]
+        return x, self.ln_weights[rows]
+
+    def _round(self, space: Space, proposal: mixture.Mixture, index: int, rng: np.random.Generator) -> tuple[Array, ...]:
+        """Draws, their ln L and their ln weights. Row i falls into batch i mod BATCHES, as its extrinsics do."""
+        x, ln_weights = self._with_extrinsics(np.zeros((_ROUND, len(co.LABELS))), index * _ROUND)
+        x[:, : co.SIZE] = space.target.chart.low[: co.SIZE]
+        densities = np.empty(_ROUND)
+        mixture.draw(proposal, x, densities, rng)
+        walkers = space.evaluate(x)
+        return x, walkers.ln_likelihood, ln_weights + walkers.ln_prior + walkers.ln_likelihood - np.log(densities)
+
+    def __call__(self, family: Family) -> Estimate:
+        event, rng = self.event, self.event.rng(self.seed)
+        event.require_covered(family)
+        held = dict(zip(at.EXTRINSIC, self.peak.point[_EXTRINSIC], strict=True))
+        prior = self.run_prior.with_family(family, event.has_black_hole).holding(held)
+        found, x = self._find(prior, family.name, rng)
+        found = found.unpinned(self.run_prior)
+        cloud = found.points(self._with_extrinsics(x[rng.permutation(len(x))[:128]], 0)[0])
+        proposal = mixture.fit_mixture(x, found.free, 5, rng, 10)
+
+        fine, tolerance = self.fine.about(np.median(cloud, axis=0)), 2e-3
+        for _ in range(5):
+            space = found.on(fine.economize(cloud, tolerance))
+            x, ln_likelihood, ln_weights = self._round(space, proposal, 0, rng)
+            weights = np.exp(ln_weights - ln_weights.max())
+            typical = resample(weights, 4096, rng)
+            effective = weights.sum() ** 2 / np.sum(weights**2)
+            points = space.points(x[typical[:256]])
+            error = np.sqrt(np.mean((fine.ln_likelihood(points) - ln_likelihood[typical[:256]]) ** 2))
+            if error > MAX_LN_LIKELIHOOD_ERROR:
+                cloud, tolerance = np.vstack([cloud, points[:128]]), tolerance / 2
+            elif effective > 0.02 * _ROUND:
+                proposal = mixture.fit_mixture(x[typical], space.free, 11, rng, 12)
+                break
+        if error > MAX_LN_LIKELIHOOD_ERROR:
+            raise CheckError(f"{event.name}: the likelihood under {family.name} cannot be made accurate ({error:.2g}).")
+        return self._integrate(space, proposal, family, rng)
+
+    def _integrate(self, space: Space, proposal: mixture.Mixture, family: Family, rng: np.random.Generator) -> Estimate:
+        ln_batches, ln_collapsed = np.full(BATCHES, -np.inf), -np.inf
+        for index in range(_MAX_ROUNDS):
+            x, _, ln_weights = self._round(space, proposal, index, rng)
+            weights = np.exp(ln_weights - ln_weights.max())
+            ln_batches = np.logaddexp(ln_batches, ln_weights.max() + np.log(weights.reshape(-1, BATCHES).sum(0) + 1e-300))
+            points = space.points(x[resample(weights, 1024, rng)])
+            masses = points[:, [at.MASS_1, at.MASS_2]] / (1 + space.prior.redshift_at(points[:, [at.DISTANCE]]))
+            family.require_tides(masses[:, int(self.event.has_black_hole) :], self.event.name)
+            share = np.mean((masses[:, 0] > family.max_mass) | self.event.has_black_hole)
+            ln_collapsed = np.logaddexp(ln_collapsed, ln_weights.max() + np.log(weights.sum() * share + 1e-300))
+            ln_total = logsumexp(ln_batches)
+            noise = (np.exp(ln_batches - ln_total) * BATCHES - 1) / np.sqrt(BATCHES * (BATCHES - 1))
+            # More draws cannot average out what comes from the finite set of extrinsic samples.
+            from_draws = np.sqrt(np.sum(weights**2) / weights.sum() ** 2 / (index + 1))
+            if index >= 1 and min(np.linalg.norm(noise), 3 * from_draws) < TARGET_ERROR:
+                break
+        if np.linalg.norm(noise) > MAX_ERROR:
+            raise CheckError(f"{self.event.name}: the evidence for {family.name} does not converge.")
+        ln_evidence = ln_total - np.log((index + 1) * _ROUND)
+        return Estimate(float(ln_evidence), noise, round(float(np.exp(ln_collapsed - ln_total)), 6))

@@ -1,0 +1,105 @@
+"""The EOS paper's estimator (Ghosh et al. 2021): a KDE in (q, Λ̃), integrated along each model's curve."""
+
+import itertools
+
+import numpy as np
+import scipy.sparse
+
+from tidings.arrays import Array
+from tidings.eos.family import Family
+from tidings.evidence.event import Estimate, Event, TidalPrior
+from tidings.signal import binary
+
+TRIALS = 10_000
+ERROR_FACTOR = 2.0  # the paper's allowance for over-smoothing
+_LINE_POINTS = 500
+_GRID_STEP = 0.15  # in bandwidths
+_MAX_GRID = 1200
+_DRAWN_BLOCKS = 64
+_POOL = 100_000
+
+
+class PaperEstimator:
+    """The line integral of a KDE is the mean, over samples, of the kernel's own line integral.
+
+    That function is tabulated once for each model, and the bootstrap only averages it over other draws.
+    """
+
+    def __init__(self, event: Event, prior: TidalPrior, seed: int = 0, trials: int = TRIALS) -> None:
+        self.event, rng = event, event.rng(seed)
+        samples = np.column_stack([event.mass_ratio, event.lambda_tilde])
+        weights = event.weights / prior.density(event.lambda_tilde, event.mass_ratio)
+        self.weights = weights / weights.sum()
+        effective = event.weights.sum() ** 2 / np.sum(event.weights**2)
+        self.kernel = np.linalg.cholesky(np.cov(samples.T, aweights=self.weights)) * effective ** (-1 / 6)
+        self.whiten = np.linalg.inv(self.kernel).T
+
+        self.q = np.linspace(event.mass_ratio.min(), event.mass_ratio.max(), _LINE_POINTS)
+        self.step = np.gradient(self.q) * np.r_[0.5, np.ones(_LINE_POINTS - 2), 0.5]
+        chirp_mass = np.average(binary.chirp_mass(event.mass_1, event.mass_2), weights=event.weights)
+        self.masses = binary.component_masses(chirp_mass, self.q)
+
+        z = samples @ self.whiten
+        sizes = np.minimum((np.ptp(z, axis=0) + 10) / _GRID_STEP, _MAX_GRID).astype(int)
+        self.axes = [np.linspace(z[:, k].min() - 5, z[:, k].max() + 5, sizes[k]) for k in range(2)]
+        self.mean = self._averager(z, self.weights, np.zeros(len(z), int))
+        self.trials = trials
+        if trials:
+            self._prepare_bootstrap(samples, event.weights / event.weights.sum(), prior, rng)
+
+    def _averager(self, z: Array, weights: Array, rows: Array) -> scipy.sparse.csr_array:
+        """The matrix that takes a function on the grid to its weighted sums at the points z, one for each row."""
+        place = [((z[:, k] - axis[0]) / (axis[1] - axis[0])).clip(0, len(axis) - 1.001) for k, axis in enumerate(self.axes)]
+        (i, u), (j, v) = (np.divmod(x, 1) for x in place)
+        corners = [(i + a, j + b, np.abs(1 - a - u) * np.abs(1 - b - v)) for a in (0, 1) for b in (0, 1)]
+        columns = np.concatenate([a * len(self.axes[1]) + b for a, b, _ in corners]).astype(int)
+        values = np.concatenate([share * weights for _, _, share in corners])
+        shape = (rows.max() + 1, len(self.axes[0]) * len(self.axes[1]))
+        return scipy.sparse.csr_array((values, (np.tile(rows, 4), columns)), shape)
+
+    def _prepare_bootstrap(self, samples: Array, shares: Array, prior: TidalPrior, rng: np.random.Generator) -> None:
+        """A trial is as many draws from the KDE as there are samples, put together from blocks of a large pool."""
+        size = max(1, round(1 / np.sum(shares**2) / _DRAWN_BLOCKS))
+        blocks = max(_POOL // size, 4 * _DRAWN_BLOCKS)
+        chosen = rng.choice(len(samples), blocks * size, p=shares)
+        draws = samples[chosen] + rng.standard_normal((len(chosen), 2)) @ self.kernel.T
+        draws = np.column_stack([1 - np.abs(1 - draws[:, 0]), np.abs(draws[:, 1])])
+        weights = 1 / prior.density(samples[chosen, 1], samples[chosen, 0])
+        self.blocks = self._averager(draws @ self.whiten, weights, np.arange(len(draws)) // size)
+        self.block_weights = weights.reshape(blocks, size).sum(1)
+        self.picks = rng.integers(blocks, size=(self.trials, _DRAWN_BLOCKS))
+        self.totals = self.block_weights[self.picks].sum(1)
+
+    def _line_integral(self, curves: list[Array], part: Array) -> Array:
+        """The kernel's integral along part of the curves and their mirror images, for a sample at each grid point."""
+        total = np.zeros((len(self.axes[0]), len(self.axes[1])))
+        for curve, q_side, sign in itertools.product(curves, (self.q, 2 - self.q), (1, -1)):
+            line = np.column_stack([q_side, sign * curve])[part] @ self.whiten
+            near = np.all([(a[0] - 12 < x) & (x < a[-1] + 12) for a, x in zip(self.axes, line.T, strict=True)], axis=0)
+            across, up = (
+                np.exp(-0.5 * np.minimum((axis[:, None] - x[near]) ** 2, 600))
+                for axis, x in zip(self.axes, line.T, strict=True)
+            )
+            total += across * self.step[part][near] @ up.T
+        return total.ravel() / (2 * np.pi * np.prod(np.diag(self.kernel)) * len(curves))
+
+    def __call__(self, family: Family) -> Estimate:
+        self.event.require_covered(family)
+        layers = len(family.layers.ln_deformability)
+        picks = itertools.product((np.arange(layers) + 0.5) / layers, repeat=2)
+        curves = [self.event.predicted(family, *self.masses, pick) for pick in picks]
+        collapsed = (self.masses[0] > family.max_mass) | self.event.has_black_hole
+        of_black_holes = self._line_integral(curves, collapsed)
+        integral = of_black_holes + self._line_integral(curves, ~collapsed)
+        evidence = (self.mean @ integral)[0]
+        fraction = (self.mean @ of_black_holes)[0] / evidence if evidence else float(collapsed.all())
+
+        # Far less than one sample's worth is the tail of a kernel. It says only that no sample came near.
+        one_sample = self.weights.mean() / (np.sqrt(2 * np.pi) * self.kernel[1, 1])
+        if evidence < one_sample / 20:
+            return Estimate(float(np.log(evidence + 3 * one_sample)), np.zeros(self.trials), fraction, upper_limit=True)
+        noise = np.zeros(0)
+        if self.trials:
+            ln_trials = np.log((self.blocks @ integral)[self.picks].sum(1) / self.totals + 1e-3 * one_sample)
+            noise = ERROR_FACTOR * (ln_trials - ln_trials.mean()) / np.sqrt(self.trials)
+        return Estimate(float(np.log(evidence)), noise, fraction)
