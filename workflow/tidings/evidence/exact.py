@@ -129,7 +129,7 @@ class ExactEstimator:
             noise = (np.exp(ln_batches - ln_total) * BATCHES - 1) / np.sqrt(BATCHES * (BATCHES - 1))
             # More draws cannot average out what comes from the finite set of extrinsic samples.
             from_draws = np.sqrt(np.sum(weights**2) / weights.sum() ** 2 / (index + 1))
-            if index >= 1 and min(np.linalg.norm(noise), 3 * from_draws) < TARGET_ERROR:
+            if index >= 1 and from_draws < TARGET_ERROR:
                 break
         if np.linalg.norm(noise) > MAX_ERROR:
             raise CheckError(f"{self.event.name}: the evidence for {family.name} does not converge.")

@@ -1,20 +1,35 @@
 """Evidence from samples alone: the mean, over the samples' own masses, of the fitted likelihood at the model's Λ̃."""
 
+from typing import NamedTuple
+
 import numpy as np
+import scipy.sparse
 from scipy.special import gammaincinv
 
 from tidings.arrays import Array
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
 from tidings.evidence.event import Estimate, Event, TidalPrior
-from tidings.evidence.surface import fit_surface
+from tidings.evidence.surface import SOFTNESS, fit_surfaces
 
 ROWS, CELLS = 24, 64  # in q and in Λ̃
 BLOCKS = 512  # of samples, over which errors are summed
 FEWEST_SAMPLES = 5  # near the model's curve, for an estimate rather than a limit
 _NEAR = 0.25  # in standard deviations of Λ̃ at fixed q
-_TABLE_POINTS = 600
+_TABLE_POINTS = 400
 _MISFIT = 2.0  # in σ: a count near the curve further than this from the fit's corrects the fit
+
+
+class _Model(NamedTuple):
+    share: float
+    table: Array  # L(Λ̃ | q) by row and grid point, flattened, with ∫ L · prior = 1 in each row
+    gradient: Array  # of the table, by parameter
+    shifts: Array  # of the parameters, by block of samples
+    favour: Array  # the change of ln share, by block of samples
+
+
+def _window(residuals: Array, spread: float) -> Array:
+    return np.exp(-0.5 * np.minimum(np.abs(residuals) / (_NEAR * spread), 10) ** 2)
 
 
 def _edges(values: Array, low: float, high: float, count: int) -> Array:
@@ -52,24 +67,29 @@ class SampleEstimator:
         members = [np.quantile(q[self.row == row], [0.1, 0.3, 0.5, 0.7, 0.9]) for row in range(len(row_q))]
         cell_prior = np.diff(prior.cumulative(edges, np.array(members)[..., None])).mean(1)
         standard_q = (row_q - q.mean()) / (q.std() + 1e-9)
-        fit = fit_surface(counts * independent, cell_prior, standard_q, (self.centres - centre) / scale)
+        standard_x, self.grid = (self.centres - centre) / scale, np.linspace(low, high, _TABLE_POINTS)
+        fits = fit_surfaces(counts * independent, cell_prior, standard_q, standard_x, -centre / scale)
 
-        self.grid = np.linspace(low, high, _TABLE_POINTS)
-        ln_in_cells, in_cells = fit.shape.at(standard_q, (self.centres - centre) / scale)
-        ln_table, gradient = fit.shape.at(standard_q, (self.grid - centre) / scale)
-        top = ln_in_cells.max(1, keepdims=True)
-        norms = np.sum(np.exp(ln_in_cells - top) * cell_prior, axis=1, keepdims=True)
-        self.table = np.exp(np.minimum(ln_table - top, 50)) / norms  # L(Λ̃ | q), with ∫ L · prior = 1 in each row
-        self.gradient = gradient - np.einsum("pgj,gj->pg", in_cells, fit.probability)[..., None]
-        scores = fit.gradient.reshape(len(fit.information), -1)
-        by_block = np.array([np.bincount(self.block, weights * independent * score[cell], BLOCKS) for score in scores])
-        self.shifts = np.linalg.solve(fit.information, by_block - np.outer(by_block.sum(1), self.block_shares))
+        self.models = []
+        tally = scipy.sparse.csr_array((weights * independent, (self.block, cell)), (BLOCKS, counts.size))
+        for share, fit in fits:
+            ln_in_cells, in_cells = fit.shape.at(standard_q, standard_x)
+            ln_table, gradient = fit.shape.at(standard_q, (self.grid - centre) / scale)
+            top = ln_in_cells.max(1, keepdims=True)
+            norms = np.sum(np.exp(ln_in_cells - top) * cell_prior, axis=1, keepdims=True)
+            table = np.exp(np.minimum(ln_table - top, 50)) / norms
+            gradient = (gradient - np.einsum("pgj,gj->pg", in_cells, fit.probability)[..., None]) * table
+            scores = (tally @ fit.gradient.reshape(len(gradient), -1).T).T
+            shifts = np.linalg.solve(fit.information, scores - np.outer(scores.sum(1), self.block_shares))
+            favour = tally @ np.log(fit.probability.ravel() / fits[0][1].probability.ravel()) / SOFTNESS
+            favour -= favour.sum() * self.block_shares
+            self.models.append(_Model(share, table.ravel(), gradient.reshape(len(gradient), -1), shifts, favour))
+        self.table = sum(model.share * model.table for model in self.models).reshape(len(row_q), -1)
 
-        self.probability = fit.probability
-        row_means = (fit.probability @ self.centres)[self.row]
-        self.spread = np.sqrt(np.average((x - row_means) ** 2, weights=weights))
-        self.expected = self.table * np.array([prior.density(self.grid, at) for at in row_q]) * (self.grid[1] - low)
-        self.expected[:, [0, -1]] /= 2
+        self.spread = np.sqrt(np.average((x - (fits[0][1].probability @ self.centres)[self.row]) ** 2, weights=weights))
+        expected = self.table * np.array([prior.density(self.grid, at) for at in row_q]) * (self.grid[1] - low)
+        expected[:, [0, -1]] /= 2
+        self.foreseen = expected @ _window(self.grid[:, None] - self.grid, self.spread)
 
     def _deposit(self, predicted: Array, rows: Array) -> tuple[Array, Array, Array]:
         """For linear interpolation in the table: each value's flat index, its fraction, and whether it is inside."""
@@ -106,22 +126,23 @@ class SampleEstimator:
         lower, upper = weights * inside * (1 - fraction), weights * inside * fraction
         terms = lower * self.table.ravel()[index] + upper * self.table.ravel()[index + 1]
 
-        width = _NEAR * self.spread
-        near = weights * np.exp(-0.5 * np.minimum(np.abs(residuals) / width, 10) ** 2)
-        if near.sum() ** 2 < FEWEST_SAMPLES * near @ (near * self.copies / event.weights) or near.max() < 0.1 * weights.mean() or not terms.any():
+        near = weights * _window(residuals, self.spread)
+        if near.sum() * len(near) < FEWEST_SAMPLES / 2 * np.average(self.copies, weights=near) or not terms.any():
             closest = np.argpartition(np.abs(residuals), FEWEST_SAMPLES)[:FEWEST_SAMPLES]
-            return Estimate(self._limit(residuals, predicted), np.zeros(BLOCKS), collapsed[closest].mean(), True)
+            return Estimate(self._limit(residuals, predicted), np.zeros(BLOCKS + len(self.models)), collapsed[closest].mean(), True)
 
         evidence = terms.sum()
         deposit = np.bincount(index, lower, self.table.size) + np.bincount(index + 1, upper, self.table.size)
-        slope = self.gradient.reshape(len(self.gradient), -1) @ (deposit * self.table.ravel()) / evidence
-        noise = np.bincount(self.block, terms, BLOCKS) / evidence - self.block_shares + slope @ self.shifts
+        noise = np.bincount(self.block, terms, BLOCKS) / evidence - self.block_shares
+        doubt = []
+        for model in self.models:
+            departure = model.table @ deposit / evidence - 1
+            noise += model.share * (model.gradient @ deposit @ model.shifts / evidence + departure * model.favour)
+            doubt.append(np.sqrt(model.share) * departure)  # which fit is right is uncertain too (Buckland et al. 1997)
 
         # A global fit can miss a local feature, above all in a tail. The samples near the curve would show it.
-        window = np.exp(-0.5 * np.minimum(np.abs(self.grid[:, None] - self.grid) / width, 10) ** 2)
-        foreseen = np.sum(deposit.reshape(self.table.shape) @ window * self.expected)
-        misfit = np.log(near.sum() / foreseen)
+        misfit = np.log(near.sum() / (self.foreseen.ravel() @ deposit))
         local_noise = np.bincount(self.block, near, BLOCKS) / near.sum() - self.block_shares
         trust = max(0.0, 1 - (_MISFIT * np.linalg.norm(local_noise) / misfit) ** 2)
-        noise += np.sqrt(trust) * (local_noise - noise)
+        noise = np.concatenate([noise + np.sqrt(trust) * (local_noise - noise), doubt])
         return Estimate(float(np.log(evidence) + trust * misfit), noise, float(terms @ collapsed / evidence))

@@ -6,17 +6,28 @@ Terms enter one at a time, for as long as the data ask for them. The tidal prior
 its edges nor its zero at Λ̃ = 0 bias the fit, and there is no bandwidth to smooth peaks away.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from tidings.arrays import Array
 
-# Powers of (q, Λ̃), both standardized.
+# Each term is a power of q times one of these functions of Λ̃, both standardized. `zero` is where Λ̃ = 0.
+_FUNCTIONS: tuple[Callable[[Array, float], Array], ...] = (
+    lambda x, zero: np.ones_like(x),
+    lambda x, zero: x,
+    lambda x, zero: x * x,
+    lambda x, zero: x**3,  # skew
+    lambda x, zero: np.log1p(x * x / 3),  # heavy tails
+    lambda x, zero: np.log(x - zero + 0.1),  # a power law from zero
+)
 _QUADRATIC = ((0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (2, 0))
-_SHARED = ((2, 1), (1, 2), (0, 3), (3, 1), (2, 2))
+_SHARED = ((2, 1), (1, 2), (3, 1), (0, 3), (0, 4), (0, 5))
 _RIDGE = np.array([1e-4, 1e-4, 1e-4, 1e-2, 1e-2, 1e-1])  # keeps the fit finite where the data say nothing
 MAX_COMPONENTS = 6
+MAX_FITS = 6
+SOFTNESS = 2.0  # divides the scores that weigh the fits, so that the average moves smoothly with the data
 PENALTY = 1.7  # in ln likelihood, for each parameter: between Akaike's 1 and Schwarz's 4 or so
 
 
@@ -24,10 +35,14 @@ class Shape(NamedTuple):
     components: int
     shared: tuple[tuple[int, int], ...]
     theta: Array
+    zero: float
+
+    def terms(self, which: tuple[tuple[int, int], ...], q: Array, x: Array) -> Array:
+        return np.array([np.outer(q**i, _FUNCTIONS[j](x, self.zero)) for i, j in which]).reshape(-1, len(q), len(x))
 
     def at(self, q: Array, x: Array) -> tuple[Array, Array]:
         """ln L on the grid q × x, and its gradient with the parameters first."""
-        return _evaluate(self, _monomials(_QUADRATIC, q, x), _monomials(self.shared, q, x))
+        return _evaluate(self, self.terms(_QUADRATIC, q, x), self.terms(self.shared, q, x))
 
 
 class Fit(NamedTuple):
@@ -36,10 +51,6 @@ class Fit(NamedTuple):
     information: Array  # Fisher's
     probability: Array  # of each cell, within its row
     gradient: Array  # of ln probability
-
-
-def _monomials(powers: tuple[tuple[int, int], ...], q: Array, x: Array) -> Array:
-    return np.array([np.outer(q**i, x**j) for i, j in powers]).reshape(len(powers), len(q), len(x))
 
 
 def _evaluate(shape: Shape, quadratic: Array, shared: Array) -> tuple[Array, Array]:
@@ -56,15 +67,15 @@ def _evaluate(shape: Shape, quadratic: Array, shared: Array) -> tuple[Array, Arr
 class _Problem:
     def __init__(self, counts: Array, prior: Array, q: Array, x: Array) -> None:
         self.counts, self.rows, self.q, self.x = counts, counts.sum(1, keepdims=True), q, x
-        self.ln_prior, self.quadratic = np.log(prior + 1e-12 * prior.max()), _monomials(_QUADRATIC, q, x)
+        self.ln_prior = np.log(prior + 1e-12 * prior.max())
 
     def climb(self, shape: Shape, steps: int) -> Fit:
         """Fisher scoring, damped as by Levenberg and Marquardt."""
-        shared = _monomials(shape.shared, self.q, self.x)
-        ridge = np.concatenate([np.tile(_RIDGE, shape.components), np.ones(len(shape.shared))])
+        quadratic, shared = (shape.terms(which, self.q, self.x) for which in (_QUADRATIC, shape.shared))
+        ridge = np.concatenate([np.tile(_RIDGE, shape.components), np.full(len(shape.shared), 0.05)])
 
         def assess(theta: Array) -> tuple[float, Array, Array]:
-            ln_likelihood, gradient = _evaluate(shape._replace(theta=theta), self.quadratic, shared)
+            ln_likelihood, gradient = _evaluate(shape._replace(theta=theta), quadratic, shared)
             ln_density = ln_likelihood + self.ln_prior
             ln_density -= ln_density.max(1, keepdims=True)
             density = np.exp(np.maximum(ln_density, -60))
@@ -109,38 +120,44 @@ class _Problem:
 
             for one, two in ((bent(-0.7, 1.2, -0.4), bent(-0.7, -1.2, -0.4)), (bent(0, 0, -0.1), bent(-2.5, 0.2, 0.2))):
                 rows = [*present[:k], present[k] + one, *present[k + 1 :], present[k] + two]
-                starts.append(Shape(shape.components + 1, shape.shared, np.concatenate([*rows, shape.theta[size:]])))
+                starts.append(shape._replace(components=len(rows), theta=np.concatenate([*rows, shape.theta[size:]])))
         return starts
 
     def with_shared(self, fit: Fit) -> list[Shape]:
         shape = fit.shape
         unused = [term for term in _SHARED if term not in shape.shared]
-        return [Shape(shape.components, (*shape.shared, term), np.append(shape.theta, 0)) for term in unused]
+        return [shape._replace(shared=(*shape.shared, term), theta=np.append(shape.theta, 0)) for term in unused]
 
     def without_shared(self, fit: Fit) -> list[Shape]:
         shape, size = fit.shape, fit.shape.components * len(_QUADRATIC)
         return [
-            Shape(shape.components, shape.shared[:i] + shape.shared[i + 1 :], np.delete(shape.theta, size + i))
+            shape._replace(shared=shape.shared[:i] + shape.shared[i + 1 :], theta=np.delete(shape.theta, size + i))
             for i in range(len(shape.shared))
         ]
 
-    def best_of(self, starts: list[Shape], steps: int) -> Fit | None:
-        tried = [self.climb(start, steps) for start in starts]
-        return self.climb(max(tried, key=lambda fit: fit.score).shape, 40) if tried else None
+    def neighbours(self, fit: Fit) -> list[Fit]:
+        """The fits one step away, the most promising of them to convergence."""
+        starts = self.with_component(fit) if fit.shape.components < MAX_COMPONENTS else []
+        larger = sorted((self.climb(start, 5) for start in starts), key=lambda fit: -fit.score)[:1]
+        others = [self.climb(start, 2) for start in self.with_shared(fit) + self.without_shared(fit)]
+        return [self.climb(one.shape, 40) for one in larger + sorted(others, key=lambda fit: -fit.score)[:3]]
 
 
-def fit_surface(counts: Array, prior: Array, q: Array, x: Array) -> Fit:
-    """`counts` and `prior` (its mass in each cell) have a row for each standardized q and a column for each x."""
+def fit_surfaces(counts: Array, prior: Array, q: Array, x: Array, zero: float) -> list[tuple[float, Fit]]:
+    """The fits that the data support, with weights that add up to 1.
+
+    `counts` and `prior` (its mass in each cell) have a row for each standardized q and a column for each x.
+    """
     problem = _Problem(counts, prior, q, x)
-    fit = problem.climb(Shape(1, (), np.array([0, 0, -0.5, 0, 0, 0])), 40)
+    fit = problem.climb(Shape(1, (), np.array([0, 0, -0.5, 0, 0, 0]), zero), 40)
+    found = [fit]
     while True:
-        starts = problem.with_component(fit) if fit.shape.components < MAX_COMPONENTS else []
-        options = [
-            problem.best_of(starts, 5),
-            problem.best_of(problem.with_shared(fit), 1),
-            problem.best_of(problem.without_shared(fit), 3),
-        ]
-        best = max((option for option in options if option), key=lambda option: option.score)
-        if best.score <= fit.score:
-            return fit
+        found += problem.neighbours(fit)
+        best = max(found, key=lambda fit: fit.score)
+        if best.score < fit.score + 0.1:
+            break
         fit = best
+    distinct = {(fit.shape.components, frozenset(fit.shape.shared)): fit for fit in sorted(found, key=lambda f: f.score)}
+    fits = sorted(distinct.values(), key=lambda fit: -fit.score)[:MAX_FITS]
+    weights = np.exp((np.array([fit.score for fit in fits]) - best.score) / SOFTNESS)
+    return [(weight / weights.sum(), fit) for weight, fit in zip(weights, fits, strict=True)]

@@ -35,7 +35,7 @@ class Chart(NamedTuple):
     masses: int
     tides: int
     mixed_spins: bool  # the coordinates are χ_eff and χ1 − χ2
-    sheared: bool
+    shear_passes: int  # none where the chirp mass is not free
     time_varies: bool
     sky_varies: bool
     sky_turned: bool
@@ -171,11 +171,11 @@ def ln_prior_at(target: Target, x: Array) -> float:
     density = prior.flat_density * _set_extrinsic(target, x)
     point[at.ECCENTRICITY] = _at_index(chart.eccentricities, x[ECCENTRIC] * (len(chart.eccentricities) - 1))
 
-    # The first pass, at the centre's chirp mass and χ_eff, finds how far the shear moves them.
+    # All passes but the last start from the centre's chirp mass and χ_eff, and find how far the shear moves them.
     chirp_mass, spin, jacobian = x[CHIRP], x[SPIN_A], 1.0
-    if chart.sheared:
+    if chart.shear_passes:
         chirp_mass, spin = chart.centre[at.CHIRP_MASS], chart.centre[at.CHI_EFF] if chart.mixed_spins else spin
-    for remaining in range(int(chart.sheared), -1, -1):
+    for remaining in range(chart.shear_passes, -1, -1):
         jacobian = _set_masses(chart, point, chirp_mass, x[RATIO]) * _set_tides(target, x[TIDE_A], x[TIDE_B])
         q = point[at.MASS_RATIO]
         if chart.mixed_spins:
@@ -184,7 +184,12 @@ def ln_prior_at(target: Target, x: Array) -> float:
             point[at.CHI_1], point[at.CHI_2] = spin, x[SPIN_B]
         set_coefficients(target.nodes, point)
         if remaining:
-            chirp_mass, spin = x[CHIRP] + _shift(target, 0), x[SPIN_A] + _shift(target, 1)
+            # At a fixed chirp mass, the phase's slope in χ_eff grows as the total mass.
+            spin += _shift(target, 1) * chart.centre[at.TOTAL_MASS] / point[at.TOTAL_MASS]
+            chirp_mass += _shift(target, 0)
+        if remaining == 1:
+            chirp_mass += x[CHIRP] - chart.centre[at.CHIRP_MASS]
+            spin += x[SPIN_A] - chart.centre[at.CHI_EFF] if chart.mixed_spins else 0.0
     point[at.CHI_EFF] = (point[at.CHI_1] + point[at.MASS_RATIO] * point[at.CHI_2]) / (1 + point[at.MASS_RATIO])
     point[at.TIME] = x[ARRIVAL]
     if chart.time_varies:

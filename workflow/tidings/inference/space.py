@@ -122,8 +122,10 @@ class Space:
             hubble = np.array(hubble_diagram()) if prior.redshift is None else hubble
         eccentricities = free["eccentricity"].quantiles if "eccentricity" in free else prior.bounds("eccentricity")
         low, high = self._box.T.copy()
+        large_spins = mixed_spins and np.ptp(prior.bounds("chi_1")) > 0.3  # they bend the ridge further
+        passes = 3 if large_spins else int(sheared)
         chart = Chart(
-            low, high, masses, tides, mixed_spins, sheared, "time" in free, "ra" in free or "sin_dec" in free,
+            low, high, masses, tides, mixed_spins, passes, "time" in free, "ra" in free or "sin_dec" in free,
             sky_turned, "cos_theta_jn" in free or "psi" in free, "luminosity_distance" in free,
             int(np.argmax(peak.snr)), centre, at.coefficients_of(rule.model, peak.point), shear,
             _baseline_frame(rule, peak), np.array(eccentricities, float), eos, hubble,
