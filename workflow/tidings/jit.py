@@ -42,3 +42,8 @@ def kernel(function: F) -> F:
 def formula(function: F) -> F:
     """Let kernels call a function, which stays plain Python for other callers."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def subroutine(function: F) -> F:
+    """As `formula`, for a long function with several callers: compiled once and not copied into each."""
+    return register_jitable(**_OPTIONS)(function)

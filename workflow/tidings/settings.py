@@ -52,6 +52,29 @@ Sampler = Annotated[Literal["dynesty", "mcmc"], _lower_case]
 Engine = Annotated[Literal["compiled", "bilby"], _lower_case]
 
 
+class EosSource(Strict):
+    """An equation of state. In settings, a plain string stands for its `source`."""
+
+    source: Source
+    name: str | None = None
+    units: str | None = None
+    max_mass: PositiveFloat | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_string(cls, value: Any) -> Any:
+        return {"source": value} if isinstance(value, str) else value
+
+    @property
+    def label(self) -> str:
+        path = Path(self.source)
+        return self.name or (path.name if path.is_dir() else path.stem if path.is_file() else self.source.upper())
+
+    def files(self) -> list[Path]:
+        path = Path(self.source)
+        return sorted(path.glob("eos.*")) if path.is_dir() else [path] * path.is_file()
+
+
 class Injection(Strict):
     """A simulated source. Names and units are Bilby's; the default direction is face-on above Hanford."""
 
@@ -61,7 +84,7 @@ class Injection(Strict):
     mass_2_source: Mass | None = None
     chi_1: Spin = 0.0
     chi_2: Spin = 0.0
-    eos: Source | None = None
+    eos: EosSource | None = None
     lambda_1: NonNegativeFloat | None = None
     lambda_2: NonNegativeFloat | None = None
     lambda_tilde: float | None = None
@@ -149,7 +172,7 @@ class Run(Strict):
     prior: Source
     priors: dict[str, float | str | None] = {}
     fix: list[str] = []
-    eos: Source | None = None
+    eos: EosSource | None = None
     engine: Engine = "compiled"
     sampler: Sampler = "mcmc"
     live_points: Annotated[int, Field(ge=50, le=20_000)] = 500
@@ -181,9 +204,9 @@ class Run(Strict):
     def input_files(self) -> list[Path]:
         """The files that the run reads, leaving out curves and models that it takes from a library by name."""
         names = [name for detector in self.detectors.values() for name in (detector.asd, detector.psd)]
-        names += [self.eos, self.injection and self.injection.eos]
+        tables = [path for eos in (self.eos, self.injection and self.injection.eos) if eos for path in eos.files()]
         strain = [Path(detector.strain) for detector in self.detectors.values() if detector.strain]
-        return [self.prior_file, *strain, *(Path(name) for name in names if name and Path(name).is_file())]
+        return [self.prior_file, *strain, *tables, *(Path(name) for name in names if name and Path(name).is_file())]
 
 
 M = TypeVar("M", bound=BaseModel)

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -20,6 +21,8 @@ def evidence(
     redshift: options.Redshift = None,
     lambda_max: options.LambdaMax = None,
     label: options.Label = None,
+    units: options.Units = None,
+    max_mass: options.MaxMass = None,
     seed: options.Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -27,18 +30,19 @@ def evidence(
     with chatter_to_stderr():
         import math
 
-        from tidings.eos.named import PAPER_MODELS
-        from tidings.eos.sources import load_family
+        from tidings.eos.named import NAMES, PAPER_MODELS
         from tidings.evidence.ranking import rank
 
         events = options.read_events(
             posteriors, tidal_prior=tidal_prior, redshift=redshift, lambda_max=lambda_max, label=label
         )
-        families = {source: load_family(source) for source in eos or PAPER_MODELS}
-        by_name = {family.name.lower(): family for family in families.values()}
-        base = families.get(reference) or (by_name.get(reference.lower()) if reference != "SLY" else None)
-        base = base or load_family(reference)
-        rows = rank(events, list(families.values()), base, method, seed)
+        sources = list(dict.fromkeys(eos or PAPER_MODELS))
+        # The reference may be given by the name of one of the files.
+        by_stem = {Path(source).stem: source for source in sources if reference.upper() not in NAMES}
+        reference = by_stem.get(reference, reference)
+        loaded = options.load_families(list(dict.fromkeys([*sources, reference])), units, max_mass)
+        families, base = [loaded[source] for source in sources], loaded[reference]
+        rows = rank(events, families, base, method, seed)
     if as_json:
         return print_json([row._asdict() for row in rows])
     order = {event: i for i, event in enumerate(dict.fromkeys(row.event for row in rows))}

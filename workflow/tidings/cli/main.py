@@ -9,12 +9,14 @@ from typing import Annotated
 
 import typer
 
+from tidings.cli.bias import bias
+from tidings.cli.eos import eos
 from tidings.cli.evidence import evidence
 from tidings.cli.sample import sample
 from tidings.errors import TidingsError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (evidence, sample):
+for command in (eos, evidence, bias, sample):
     app.command()(command)
 
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,8 +10,17 @@ import typer
 from tidings.errors import TidingsError
 
 if TYPE_CHECKING:
+    from tidings.eos.family import Family
     from tidings.evidence.event import Event
 
+SOURCE_HELP = "A LALSimulation name, BBH, a file, a CompOSE folder, or spectral:γ0,γ1,γ2,γ3 or polytrope:logp1,Γ1,Γ2,Γ3."
+Source = Annotated[str | None, typer.Option(metavar="SOURCE", help=SOURCE_HELP)]
+Units = Annotated[
+    list[str] | None, typer.Option(metavar="[EOS=]UNITS", help="Of a table: cgs, MeV/fm3, SI, geometric, km-2 or solar.")
+]
+MaxMass = Annotated[
+    list[str] | None, typer.Option(metavar="[EOS=]MASS", help="States that stars above this mass are black holes.")
+]
 Posteriors = Annotated[list[str], typer.Argument(metavar="POSTERIOR...", help="Posterior files, one for each event.")]
 TidalPrior = Annotated[
     list[str] | None,
@@ -22,28 +32,59 @@ Label = Annotated[list[str] | None, typer.Option(metavar="[EVENT=]LABEL", help="
 Seed = Annotated[int, typer.Option(min=0, help="Seeds every random draw.")]
 
 
+def _assign(names: list[str], kind: str, options: dict[str, list[str] | None]) -> dict[str, dict[str, str]]:
+    """Each name's own values from options of the form NAME=VALUE, and under '' those given bare."""
+    values: dict[str, dict[str, str]] = {name: {} for name in ["", *names]}
+    for key, entries in options.items():
+        flag = "--" + key.replace("_", "-")
+        for entry in entries or []:
+            name, _, value = entry.rpartition("=")
+            if name not in values:
+                raise TidingsError(f"{flag} {entry}: no {kind} is named {name}. They are: {', '.join(names[:20])}.")
+            if key in values[name]:
+                raise TidingsError(f"{flag} is given twice{' for ' + name if name else ''}.")
+            values[name][key] = value
+    return values
+
+
+def load_families(sources: list[str], units: list[str] | None, max_mass: list[str] | None) -> dict[str, "Family"]:
+    """Each source's family. A bare --units or --max-mass is about the files among them."""
+    from tidings.eos.sources import load_family
+    from tidings.settings import EosSource, validate
+
+    plain = {source: EosSource(source=source) for source in sources}
+    facts = _assign([one.label for one in plain.values()], "EOS", {"units": units, "max_mass": max_mass})
+    files = [one.label for one in plain.values() if one.files()]
+    if "max_mass" in facts[""] and len(files) != 1:
+        raise TidingsError(f"Say whose maximum mass it is: --max-mass NAME={facts['']['max_mass']}.")
+    families = {}
+    for source, one in plain.items():
+        settings = {"source": source} | (facts[""] if one.files() else {}) | facts[one.label]
+        families[source] = family = load_family(validate(EosSource, settings, f"The options for {one.label}"))
+        for note in family.notes:
+            logging.getLogger("tidings").info("%s: %s", family.name, note)
+    return families
+
+
 def read_events(posteriors: list[str], **options: list[str] | None) -> Iterator["Event"]:
     """The events, one at a time, each with the facts that the options give for it or for all."""
+    from collections import Counter
+
+    from tidings.evidence.catalog import public_event
     from tidings.evidence.posterior import Facts, event_name, read_event
     from tidings.settings import validate
 
-    names = [event_name(Path(posterior)) for posterior in posteriors]
-    own: dict[str, dict[str, str]] = {name: {} for name in names}
-    shared: dict[str, str] = {}
-    if len(own) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
+    public = [None if Path(posterior).exists() else public_event(posterior) for posterior in posteriors]
+    names = [known.name if known else event_name(Path(path)) for known, path in zip(public, posteriors, strict=True)]
+    twice, count = Counter(names).most_common(1)[0]
+    if count > 1:
         raise TidingsError(f"The event {twice} is given twice. If these are two events, rename one file.")
-    for key, values in options.items():
-        flag = "--" + key.replace("_", "-")
-        for entry in values or []:
-            name, _, value = entry.rpartition("=")
-            if name and name not in own:
-                raise TidingsError(f"{flag} {entry}: no event is named {name}. They are: {', '.join(names[:20])}.")
-            if not name and key == "redshift" and len(names) > 1:
-                raise TidingsError(f"With several files, say whose redshift it is: --redshift {names[0]}={value}.")
-            facts = own[name] if name else shared
-            if key in facts:
-                raise TidingsError(f"{flag} is given twice{' for ' + name if name else ''}.")
-            facts[key] = value.lower() if key == "tidal_prior" else value
-    checked = [validate(Facts, shared | own[name], f"The options for {name}") for name in names]
-    return (read_event(Path(posterior), facts) for posterior, facts in zip(posteriors, checked, strict=True))
+    given = _assign(names, "event", options)
+    if "redshift" in given[""] and len(names) > 1:
+        raise TidingsError(f"With several files, say whose redshift it is: --redshift {names[0]}={given['']['redshift']}.")
+    jobs = []
+    for path, known, name in zip(posteriors, public, names, strict=True):
+        # A public event's facts are known, so bare options are meant for the other files.
+        facts = (known.facts if known else given[""]) | (given[""] if len(names) == 1 else {}) | given[name]
+        jobs.append((known.fetch() if known else Path(path), validate(Facts, facts, f"The options for {name}"), name))
+    return (read_event(*job) for job in jobs)

@@ -37,12 +37,17 @@ def deformability_of(mass: Numeric, radius: Numeric, love_number: Numeric) -> Nu
     return 2 / 3 * love_number * (radius / (mass * SOLAR_RADIUS_KM)) ** 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Family:
     name: str
     branches: tuple[Branch, ...]  # in order of central density
     collapses: bool = True  # heavier stars are black holes; otherwise the curve merely stops
     notes: tuple[str, ...] = ()
+    # Where Tidings solved the table itself: pressure and energy density (km⁻²), the greatest energy density in a
+    # stable star, and the greatest sound speed (in c) up to there.
+    matter: tuple[Array, Array] | None = None
+    densest: float = np.nan
+    sound_speed: float = np.nan
 
     @property
     def min_mass(self) -> float:

@@ -43,7 +43,7 @@ class Nodes(NamedTuple):
 
 
 @formula
-def _cos_sin(turns: float) -> tuple[float, float]:
+def cos_sin(turns: float) -> tuple[float, float]:
     """Good to 1e-9. Unlike the math library's, these polynomials vectorize."""
     x = np.pi * (turns - np.rint(turns))  # half the angle, within ± π/2
     y = x * x
@@ -105,7 +105,7 @@ def inner_products(nodes: Nodes, point: Array) -> tuple[complex, float]:
         lag = point[TIME] + nodes.antenna[k, 2] - nodes.arrivals[k]
         if abs(lag - last_lag) > 1e-9:  # under a fixed sky, all detectors share one lag
             for n in range(count):
-                work[1, n], work[2, n] = _cos_sin(work[0, n] + lag * basis[TERMS, n])
+                work[1, n], work[2, n] = cos_sin(work[0, n] + lag * basis[TERMS, n])
             last_lag = lag
         real = imaginary = 0.0
         for n in range(count):

@@ -24,7 +24,22 @@ ORDER = 8  # nodes in each band
 _PIECE = 8192
 # Gauss-Legendre nodes integrate the signal to twice the order, and keep the noise in the weights independent.
 _ABSCISSAE, _WEIGHTS = legendre.leggauss(ORDER)
-_MOMENTS_TO_WEIGHTS = (legendre.legvander(_ABSCISSAE, ORDER - 1) * (np.arange(ORDER) + 0.5) * _WEIGHTS[:, None]).T
+MOMENTS_TO_WEIGHTS = (legendre.legvander(_ABSCISSAE, ORDER - 1) * (np.arange(ORDER) + 0.5) * _WEIGHTS[:, None]).T
+
+
+def band_edges(low: float, high: float, bands: int) -> Array:
+    """Bands that resolve a change of chirp mass (at low frequency) and of time or tides (at high) alike."""
+    f = np.geomspace(low, high * (1 + 1e-12), 2000)
+    progress = sum((x - x[0]) / (x[-1] - x[0]) for x in (f ** (-5 / 3), np.log(f), f))
+    return np.interp(np.linspace(0, 3, bands + 1), progress, f)
+
+
+def legendre_bands(frequencies: Array, edges: Array) -> tuple[Array, Array, Array]:
+    """The nodes (bands, ORDER), each frequency's band, and that band's polynomials there (frequencies, ORDER)."""
+    band = (np.searchsorted(edges, frequencies, "right") - 1).clip(0, len(edges) - 2)
+    centre, half = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
+    polynomials = legendre.legvander((frequencies - centre[band]) / half[band], ORDER - 1)
+    return centre[:, None] + half[:, None] * _ABSCISSAE, band, polynomials
 
 
 def aim(network: Network, point: Array) -> tuple[Array, Array]:
@@ -71,25 +86,19 @@ class Quadrature:
         return self._take(slice(*np.searchsorted(self.frequencies, [low, high])))
 
     def edges(self, bands: int) -> Array:
-        """Bands that resolve a change of chirp mass (at low frequency) and of time or tides (at high) alike."""
-        f = np.geomspace(self.frequencies[0], self.frequencies[-1] * (1 + 1e-12), 2000)
-        progress = sum((x - x[0]) / (x[-1] - x[0]) for x in (f ** (-5 / 3), np.log(f), f))
-        return np.interp(np.linspace(0, 3, bands + 1), progress, f)
+        return band_edges(self.frequencies[0], self.frequencies[-1], bands)
 
     def compress(self, edges: Array) -> Self:
         """The rule with ORDER nodes in each band; `edges` must enclose all present nodes."""
-        band = (np.searchsorted(edges, self.frequencies, "right") - 1).clip(0, len(edges) - 2)
+        nodes, band, polynomials = legendre_bands(self.frequencies, edges)
         starts = np.flatnonzero(np.diff(band, prepend=-1))
-        centre, half = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
-        polynomials = legendre.legvander((self.frequencies - centre[band]) / half[band], ORDER - 1).T
 
         def project_onto_nodes(values: Array) -> Array:
-            moments = np.stack([np.add.reduceat(values * p, starts, axis=1) for p in polynomials], axis=-1)
-            return (moments @ _MOMENTS_TO_WEIGHTS).reshape(len(values), -1)
+            moments = np.stack([np.add.reduceat(values * p, starts, axis=1) for p in polynomials.T], axis=-1)
+            return (moments @ MOMENTS_TO_WEIGHTS).reshape(len(values), -1)
 
-        frequencies = (centre[band[starts], None] + half[band[starts], None] * _ABSCISSAE).ravel()
         weights, power = project_onto_nodes(self.weights), project_onto_nodes(self.power)
-        return replace(self, frequencies=frequencies, weights=weights, power=power)
+        return replace(self, frequencies=nodes[band[starts]].ravel(), weights=weights, power=power)
 
     def economize(self, points: Array, tolerance: float, most_bands: int = 400) -> Self:
         """A small rule whose ⟨d|h⟩ is within `tolerance` of this one's at the points: split the worst band first."""

@@ -1,0 +1,108 @@
+"""The four ways to a bias."""
+
+import logging
+import time
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tidings.bias.fisher import fisher
+from tidings.bias.peak import find_peaks
+from tidings.bias.setup import Analysis, Band, Sources
+from tidings.errors import TidingsError
+from tidings.settings import Run, Sampler, validate
+from tidings.signal import binary, taylorf2
+
+REPORTED = ("chirp_mass", "symmetric_mass_ratio", "lambda_tilde")
+_CHUNK = 512  # sources at a time: their arrays fit in the processor's cache
+log = logging.getLogger("tidings")
+
+
+def _faults(analysis: Analysis, sources: Sources) -> np.ndarray:
+    """Why a source cannot be treated; empty if it can."""
+    eccentricity = taylorf2.eccentricity_at(analysis.model, sources.eccentricity, analysis.minimum_frequency)
+    values = np.array([sources.mass_1, sources.mass_2, sources.lambda_1, sources.lambda_2, sources.snr, eccentricity])
+    faults = {
+        "a value is missing": ~np.isfinite([*values, sources.chi_1, sources.chi_2]).all(0),
+        "a mass is outside 0.1 to 20 solar masses": (sources.mass_2 < 0.1) | (sources.mass_1 > 20),
+        "the SNR is not positive": sources.snr <= 0,
+        "a spin is not between -1 and 1": np.maximum(np.abs(sources.chi_1), np.abs(sources.chi_2)) >= 1,
+        "the eccentricity is negative": eccentricity < 0,
+        f"the eccentricity is above {taylorf2.MAX_ECCENTRICITY} at the start of the band": eccentricity
+        > taylorf2.MAX_ECCENTRICITY,
+        "the signal ends within an octave of the start of the band": 2 * analysis.minimum_frequency
+        > binary.isco_frequency(sources.mass_1 + sources.mass_2),
+    }
+    return np.array([*faults, ""], object)[np.argmax([*faults.values(), np.ones(len(sources), bool)], axis=0)]
+
+
+def predict_bias(analysis: Analysis, sources: Sources, method: Literal["fcv", "nonlinear"] = "fcv") -> pd.DataFrame:
+    """A row for each source: `sigma_*`, `bias_*`, and a `flag` that names what is wrong with it, if anything.
+
+    A source that cannot be treated has NaN for its numbers, and never stops the others.
+    """
+    band, reported = Band(analysis), time.monotonic()
+    with np.errstate(all="ignore"):
+        flags = _faults(analysis, sources)
+    numbers = np.full((len(sources), 2 * len(REPORTED) + (method == "nonlinear")), np.nan)
+    good = np.flatnonzero(flags == "")
+    for start in range(0, len(good), _CHUNK):
+        rows = good[start : start + _CHUNK]
+        part = sources[rows]
+        with np.errstate(all="ignore"):
+            linear = fisher(analysis, band, part)
+        numbers[rows, :3], numbers[rows, 3:6] = linear.sigma[:, :3], linear.bias[:, :3]
+        if method == "nonlinear":
+            peaks = find_peaks(analysis, band, part)
+            numbers[rows, 3:] = np.column_stack([*(peaks[k] - part.truth[k] for k in REPORTED), peaks["match"]])
+            flags[rows[np.maximum(part.lambda_1, part.lambda_2) > analysis.lambda_max]] = "a true Λ is above lambda_max"
+        else:
+            beyond = part.truth["symmetric_mass_ratio"] + linear.bias[:, 1] > 0.25
+            flags[rows[beyond]] = "FCV puts η above 1/4: use the nonlinear method"
+        flags[rows[~linear.well_conditioned]] = "the Fisher matrix is ill-conditioned: narrow a prior"
+        numbers[rows[~linear.well_conditioned], : 3 if method == "nonlinear" else 6] = np.nan
+        if time.monotonic() - reported > 2:
+            log.info("%d of %d sources", start + len(rows), len(good))
+            reported = time.monotonic()
+    names = [f"{kind}_{name}" for kind in ("sigma", "bias") for name in REPORTED] + ["match"]
+    return pd.DataFrame(numbers, columns=names[: numbers.shape[1]]).assign(flag=pd.Categorical(flags))
+
+
+def as_run(analysis: Analysis, source: Sources, sampler: Sampler, seed: int = 0) -> Run:
+    """The paper's Bayesian analysis of one source: zero noise, a circular template, and the extrinsics known."""
+    if analysis.spin_width == np.inf:
+        raise TidingsError("A sampler needs a proper prior: give a finite width for the spins.")
+    injection = {name: float(getattr(source, name)[0]) for name in Sources.__dataclass_fields__}
+    tides = f"Uniform(minimum=0, maximum={analysis.lambda_max!r})"
+    priors: dict[str, float | str] = {"lambda_1": tides, "lambda_2": tides}
+    for name in ("chi_1", "chi_2"):
+        gaussian = f"TruncatedGaussian(mu={injection[name]!r}, sigma={analysis.spin_width!r}, minimum=-1, maximum=1)"
+        priors[name] = gaussian if analysis.spin_width else injection[name]
+    # The paper's masses reach from 0.5 to 2.5 M☉. For other sources the range must still hold the truth.
+    least, most = min(0.5, 0.7 * injection["mass_2"]), max(2.5, 1.25 * injection["mass_1"])
+    priors |= dict.fromkeys(("mass_1", "mass_2"), f"Uniform(minimum={least!r}, maximum={most!r})")
+    settings = analysis.model_dump(include={"detectors", "minimum_frequency", "waveform"}) | {
+        "injection": injection | analysis.model_dump(include={"ra", "dec", "theta_jn", "psi"}),
+        "redshift": 0,
+        "time_window": 1,
+        "prior": "eccentricity",
+        "priors": priors,
+        "fix": ["luminosity_distance", "theta_jn", "psi", "ra", "dec"],
+        "sampler": sampler,
+        "seed": seed,
+    }
+    return validate(Run, settings, "The source")
+
+
+def sample_bias(run: Run, out: Path) -> pd.DataFrame:
+    """The posterior's standard deviation, and its median less the truth, in the form of `predict_bias`."""
+    from tidings.inference.result import read_result
+    from tidings.inference.run import sample
+
+    sample(run, out)
+    result = read_result(out)
+    row = {f"sigma_{name}": result.posterior[name].std() for name in REPORTED}
+    row |= {f"bias_{name}": result.posterior[name].median() - result.truth[name] for name in REPORTED}
+    return pd.DataFrame([row | {"flag": ""}])

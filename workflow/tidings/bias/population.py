@@ -1,0 +1,66 @@
+"""Sources from a table, one to a row."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tidings.arrays import Numeric
+from tidings.bias.setup import Sources
+from tidings.eos.family import Family
+from tidings.errors import TidingsError
+from tidings.tables import Table, plain, read_table
+
+_ALIASES = {
+    "mass_1": ("m1",),
+    "mass_2": ("m2",),
+    "lambda_1": ("Λ1",),
+    "lambda_2": ("Λ2",),
+    "eccentricity": ("e0", "ecc", "e"),
+    "snr": ("rho", "network_snr"),
+    "chi_1": ("spin1z", "s1z"),
+    "chi_2": ("spin2z", "s2z"),
+    "redshift": ("z",),
+    "luminosity_distance": ("distance", "dist"),
+}
+
+
+def read_columns(path: Path, wanted: dict[str, tuple[str, ...]]) -> tuple[dict[str, Numeric], dict[str, list[str]]]:
+    """The columns that have one of the wanted names, and the others as text."""
+    table: Table = read_table(path)
+    if not table.header:
+        raise TidingsError(f"{path}: found no header with one name for each column ({', '.join(wanted)}).")
+    found = {name: column for name, others in wanted.items() if (column := table.find([name, *others])) is not None}
+    for name, column in found.items():
+        unit = re.search(r"[(\[](.+)[)\]]", table.header[column])
+        if unit and not re.fullmatch(r"m(sun|sol|o|odot)?|solarmass(es)?|mpc|1|", plain(unit[1])):
+            raise TidingsError(f"{path}: {name} is in '{unit[1]}'. Give masses in M☉, distances in Mpc, the rest plain.")
+    rest = {name: table.text(i) for i, name in enumerate(table.header) if i not in found.values() and name}
+    return {name: table.numbers(column) for name, column in found.items()}, rest
+
+
+def tides_of(family: Family, masses: Numeric) -> tuple[Numeric, Numeric]:
+    """Λ of both stars at source-frame masses; NaN where the curve does not say."""
+    masses = np.array(np.broadcast_arrays(*masses), float)
+    family.require_tides(family.max_mass, "")
+    known = (masses >= family.min_mass) & (family.collapses | (masses <= family.max_mass))
+    tides = np.where(known, family.deformability(masses), np.nan)
+    return tides[0], tides[1]
+
+
+def read_sources(path: Path, family: Family | None, defaults: dict[str, float | None]) -> tuple[Sources, pd.DataFrame]:
+    """The sources, and a table of them with the file's other columns. `defaults` fill in missing columns."""
+    c, rest = read_columns(path, {name: _ALIASES[name] for name in Sources.__dataclass_fields__})
+    if both := [name for name, value in defaults.items() if value is not None and name in c]:
+        raise TidingsError(f"{path} has a column {both[0]}, so leave out --{both[0].replace('_', '-')}.")
+    c = {"chi_1": 0.0, "chi_2": 0.0} | {name: value for name, value in defaults.items() if value is not None} | c
+    for name in ("mass_1", "mass_2", "eccentricity", "snr"):
+        if name not in c:
+            raise TidingsError(f"{path} has no column {name}. Add one, or give --{name.replace('_', '-')}.")
+    if ("lambda_1" in c and "lambda_2" in c) == (family is not None):
+        raise TidingsError(f"{path}: give either the columns lambda_1 and lambda_2, or --eos.")
+    masses = c["mass_1"], c["mass_2"]
+    tides = tides_of(family, masses) if family else (c["lambda_1"], c["lambda_2"])
+    sources = Sources.of(masses, tides, c["eccentricity"], c["snr"], (c["chi_1"], c["chi_2"]))
+    return sources, pd.DataFrame(rest | {name: getattr(sources, name) for name in Sources.__dataclass_fields__})

@@ -1,0 +1,128 @@
+"""What a bias is computed for: the sources, and the instrument and analysis that see them."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from tidings.arrays import Array, Numeric
+from tidings.inference.quadrature import MOMENTS_TO_WEIGHTS, ORDER, band_edges, legendre_bands
+from tidings.settings import Detector, Detectors, Injection, Strict, Waveform
+from tidings.signal import binary, taylorf2
+from tidings.signal.detectors import observatory
+from tidings.signal.network import project
+from tidings.signal.taylorf2 import TaylorF2
+
+Width = Annotated[float, Field(ge=0, allow_inf_nan=True)]
+_BANDS = 32
+_HIGHEST_FREQUENCY = 4400.0  # the ISCO of one solar mass in all
+
+
+class Analysis(Strict):
+    """The defaults are the eccentricity paper's, except that e0 is at 10 Hz."""
+
+    detectors: Detectors = {"H1": Detector(asd="aLIGO_O4_high_asd.txt")}
+    # The direction only weighs the detectors of a network against each other, since each source states its SNR.
+    ra: float = Injection.model_fields["ra"].default
+    dec: float = Injection.model_fields["dec"].default
+    theta_jn: float = 0.0
+    psi: float = 0.0
+    minimum_frequency: Annotated[float, Field(ge=2, le=200)] = 20.0
+    waveform: Waveform = Waveform(tidal_order=6)
+    # Standard deviations of Gaussian priors. 0 fixes the parameter, and infinity is no prior.
+    delta_lambda_tilde_width: Width = 500.0
+    spin_width: Width = 0.0
+    lambda_max: Annotated[float, Field(gt=0)] = 5000.0  # bounds Λ1 and Λ2 in the nonlinear and sampled biases
+
+    @property
+    def model(self) -> TaylorF2:
+        waveform = self.waveform
+        return TaylorF2(waveform.tidal_order, waveform.eccentricity_frequency, waveform.quadrupoles != "black-hole")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Arrays of one length. Masses are in the detector frame, with star 1 the heavier."""
+
+    mass_1: Array
+    mass_2: Array
+    lambda_1: Array
+    lambda_2: Array
+    eccentricity: Array
+    snr: Array
+    chi_1: Array
+    chi_2: Array
+
+    @classmethod
+    def of(
+        cls,
+        masses: tuple[Numeric, Numeric],
+        tides: tuple[Numeric, Numeric],
+        eccentricity: Numeric,
+        snr: Numeric,
+        spins: tuple[Numeric, Numeric] = (0.0, 0.0),
+    ) -> Self:
+        """Numbers and arrays broadcast, and the stars may come in either order."""
+        swap = np.less(*masses)
+        ordered = [np.where(swap, pair[1 - i], pair[i]) for pair in (masses, tides, spins) for i in (0, 1)]
+        columns = np.broadcast_arrays(*ordered[:4], eccentricity, snr, *ordered[4:])
+        return cls(*(np.array(column, float).ravel() for column in columns))
+
+    def __len__(self) -> int:
+        return len(self.snr)
+
+    def __getitem__(self, rows: slice | Array) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @cached_property
+    def truth(self) -> dict[str, Array]:
+        q = self.mass_2 / self.mass_1
+        lambda_tilde, delta_lambda_tilde = binary.tides_to_tilde(self.lambda_1, self.lambda_2, q)
+        return {
+            "chirp_mass": binary.chirp_mass(self.mass_1, self.mass_2),
+            "symmetric_mass_ratio": np.minimum(binary.symmetric_mass_ratio(q), 0.25),
+            "lambda_tilde": lambda_tilde,
+            "delta_lambda_tilde": delta_lambda_tilde,
+            "chi_1": self.chi_1,
+            "chi_2": self.chi_2,
+        }
+
+    def coefficients(self, model: TaylorF2, eccentric: bool = True) -> Array:
+        pairs = (self.mass_1, self.mass_2), (self.chi_1, self.chi_2), (self.lambda_1, self.lambda_2)
+        return taylorf2.coefficients(model, *pairs, self.eccentricity * eccentric).T
+
+
+class Band:
+    """Frequency nodes, with weights that integrate smooth functions against the network's |h|² / S up to any ISCO."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        _, self.network, curves = observatory(analysis.detectors, Injection.model_fields["geocent_time"].default)
+        response = project(self.network, analysis.ra, np.sin(analysis.dec), np.cos(analysis.theta_jn), analysis.psi)[0]
+        self.low, self.high = analysis.minimum_frequency, min(_HIGHEST_FREQUENCY, *(c.frequencies[-1] for c in curves))
+        steps = np.geomspace(self.low, self.high, 30_001)
+        self._ends, f = steps[1:], (steps[1:] + steps[:-1]) / 2
+        each = np.array([4 * np.diff(steps) * f ** (-7 / 3) / curve.at(f) for curve in curves])
+        self._norms = np.cumsum(each, axis=1)
+        nodes, self._band, polynomials = legendre_bands(f, band_edges(self.low, self.high, _BANDS))
+        self._cumulative = np.cumsum((np.abs(response) ** 2 @ each)[:, None] * polynomials @ MOMENTS_TO_WEIGHTS, axis=0)
+        self._at_band_ends = np.vstack([np.zeros(ORDER), self._cumulative[np.diff(self._band, append=_BANDS) > 0]])
+        self.frequencies = nodes.ravel()
+        self.basis = taylorf2.basis(self.frequencies)
+
+    def _last_step(self, total_mass: Array) -> Array:
+        return np.searchsorted(self._ends, binary.isco_frequency(total_mass)).clip(0, len(self._ends) - 1)
+
+    def norms(self, total_mass: Array) -> Array:
+        """4 ∫ f^(-7/3) / S df of each detector up to each ISCO: shape (sources, detectors)."""
+        return self._norms[:, self._last_step(total_mass)].T
+
+    def weights(self, sources: Sources) -> Array:
+        """Shape (sources, nodes); each row adds up to the source's SNR²."""
+        last = self._last_step(sources.mass_1 + sources.mass_2)
+        band = self._band[last]
+        weights = np.diff(self._at_band_ends, axis=0) * (np.arange(_BANDS) < band[:, None])[..., None]
+        weights[np.arange(len(last)), band] = self._cumulative[last] - self._at_band_ends[band]
+        weights = weights.reshape(len(last), -1)
+        return weights * (sources.snr**2 / weights.sum(1))[:, None]

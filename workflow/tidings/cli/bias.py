@@ -1,0 +1,130 @@
+import logging
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from tidings.cli import options
+from tidings.cli.output import AsJson, chatter_to_stderr, number, print_json, print_table
+from tidings.errors import TidingsError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_REPORTED = ("chirp_mass", "symmetric_mass_ratio", "lambda_tilde")
+
+
+def _detectors(entries: list[str]) -> dict[str, dict[str, str]]:
+    detectors = {}
+    for entry in entries:
+        name, _, curve = entry.partition("=")
+        kind, colon, file = curve.partition(":")
+        if curve and (not colon or kind not in ("asd", "psd")):
+            raise TidingsError(f"--detector {entry}: say what the curve is, as {name}=asd:FILE or {name}=psd:FILE.")
+        detectors[name] = {kind: file} if curve else {}
+    return detectors
+
+
+def _nested(row: dict[str, Any]) -> dict[str, Any]:
+    row = {name: None if value != value else value for name, value in row.items()}  # NaN is not JSON
+    return {kind: {name: row.pop(f"{kind}_{name}") for name in _REPORTED} for kind in ("sigma", "bias")} | row
+
+
+def _report_population(table: "pd.DataFrame", out: Path | None, as_json: bool) -> None:
+    from tidings.tables import write_csv
+
+    for flag, count in table["flag"].value_counts().items():
+        if flag and count:
+            logging.getLogger("tidings").info("%d of %d sources: %s", count, len(table), flag)
+    if out:
+        write_csv(table, out)
+    if as_json:
+        print_json([_nested(row) for row in table.to_dict("records")])
+    elif not out:
+        print(table.to_string(index=False, float_format="%.5g"))
+
+
+def bias(
+    mass_1: Annotated[float | None, typer.Option(help="In M☉; there is no redshift.")] = None,
+    mass_2: Annotated[float | None, typer.Option()] = None,
+    eos: options.Source = None,
+    snr: Annotated[float | None, typer.Option(help="Of the whole network.")] = None,
+    eccentricity: Annotated[float | None, typer.Option(help="At --eccentricity-frequency.")] = None,
+    eccentricity_frequency: Annotated[float, typer.Option(help="In Hz. The paper's numbers need 20.")] = 10.0,
+    method: Annotated[Literal["fcv", "nonlinear", "dynesty", "mcmc"], typer.Option(case_sensitive=False)] = "fcv",
+    out: Annotated[Path | None, typer.Option(help="A sampler's result (.hdf5), or a population's table (.csv).")] = None,
+    population: Annotated[Path | None, typer.Option(metavar="CSV", help="Many sources, one to a row.")] = None,
+    chi_1: Annotated[float | None, typer.Option(help="Aligned spin.")] = None,
+    chi_2: Annotated[float | None, typer.Option()] = None,
+    spin_width: Annotated[
+        float | None, typer.Option(help="σ of a Gaussian prior on each spin: 0 for known spins, inf for no prior.")
+    ] = None,
+    delta_lambda_width: Annotated[float, typer.Option(help="The same for δΛ̃, in the Fisher matrix.")] = 500.0,
+    detector: Annotated[
+        list[str] | None, typer.Option(metavar="NAME[=asd:FILE]", help="Repeat for a network. Default: H1 in O4.")
+    ] = None,
+    minimum_frequency: Annotated[float, typer.Option(help="In Hz.")] = 20.0,
+    tidal_order: Annotated[float, typer.Option(help="5, 6, 6.5 or 7 PN.")] = 6.0,
+    units: options.Units = None,
+    max_mass: options.MaxMass = None,
+    seed: options.Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """The errors and biases when an eccentric signal is analysed with circular templates."""
+    given = {"mass_1": mass_1, "mass_2": mass_2, "eccentricity": eccentricity, "snr": snr}
+    if missing := [name for name, value in (given | {"eos": eos}).items() if value is None and not population]:
+        raise TidingsError(f"Give --{missing[0].replace('_', '-')}, or a table of sources with --population.")
+    sampled = method in ("dynesty", "mcmc")
+    if population and sampled:
+        raise TidingsError("A population takes --method fcv or nonlinear. For samplers, list runs in the workflow.")
+    if out and not sampled and (not population or out.suffix.lower() != ".csv" or out.resolve() == population.resolve()):
+        raise TidingsError("--out takes a sampler's result, or a new .csv file for a population.")
+
+    with chatter_to_stderr():
+        import pandas as pd
+
+        from tidings.bias import methods
+        from tidings.bias.population import read_sources, tides_of
+        from tidings.bias.setup import Analysis, Sources
+        from tidings.settings import validate
+
+        family = options.load_families([eos], units, max_mass)[eos] if eos else None
+        if population:
+            sources, table = read_sources(population, family, given | {"chi_1": chi_1, "chi_2": chi_2})
+        else:
+            assert family is not None
+            family.require_tides([mass_1, mass_2], "The source")
+            masses = (mass_1, mass_2)
+            sources = Sources.of(masses, tides_of(family, masses), eccentricity, snr, (chi_1 or 0.0, chi_2 or 0.0))
+        if spin_width is None and (sources.chi_1.any() or sources.chi_2.any()):
+            raise TidingsError("With spins, give their prior: --spin-width 0.05, say, or 0 if they are known.")
+        settings = {
+            "minimum_frequency": minimum_frequency,
+            "waveform": {"tidal_order": tidal_order, "eccentricity_frequency": eccentricity_frequency},
+            "delta_lambda_tilde_width": delta_lambda_width,
+            "spin_width": spin_width or 0.0,
+        }
+        analysis = validate(Analysis, settings | ({"detectors": _detectors(detector)} if detector else {}), "The options")
+        if method == "dynesty" or method == "mcmc":
+            with tempfile.TemporaryDirectory() as folder:
+                run = methods.as_run(analysis, sources, method, seed)
+                biases = methods.sample_bias(run, out or Path(folder) / "bias.hdf5")
+        else:
+            biases = methods.predict_bias(analysis, sources, method)
+    if population:
+        return _report_population(pd.concat([table.drop(columns=biases.columns, errors="ignore"), biases], axis=1), out, as_json)
+
+    answer = _nested(biases.iloc[0].to_dict() | {"eccentricity_frequency": eccentricity_frequency})
+    if None in answer["bias"].values():
+        raise TidingsError(f"No bias for this source: {answer['flag']}.")
+    if answer["flag"]:
+        logging.getLogger("tidings").warning("Warning: %s.", answer["flag"])
+    if as_json:
+        return print_json(answer)
+    rows = [
+        [name, number(sources.truth[name][0], ".6g"), number(sigma), number(shift), number(sigma and shift / sigma, ".3g")]
+        for name, sigma, shift in zip(_REPORTED, answer["sigma"].values(), answer["bias"].values(), strict=True)
+    ]
+    note = f"Method {method}; e0 = {eccentricity:g} at {eccentricity_frequency:g} Hz."
+    print_table(["parameter", "true", "σ", "bias", "bias / σ"], rows, [note])

@@ -1,0 +1,104 @@
+"""Pressure against energy density: cleaned, given a crust if it needs one, and solved. Both are in km⁻²."""
+
+from dataclasses import replace
+from functools import cache
+
+import lalsimulation as lalsim
+import numpy as np
+
+from tidings.arrays import Array
+from tidings.eos.family import Family
+from tidings.eos.stability import family_of
+from tidings.eos.tov import SATURATION, solve_stars
+from tidings.eos.units import GRAM_PER_CM3, MEV_PER_FM3, PER_M2
+from tidings.errors import TidingsError
+
+_CRUST_TOP = 1.3e14 * GRAM_PER_CM3
+_CRUST_NEEDED_ABOVE = 1e8 * GRAM_PER_CM3  # what lies below adds under 30 m to a radius
+
+
+def sample_lal_eos(eos: object, pressure: Array) -> Array:
+    """LAL's energy density at these pressures."""
+    return PER_M2 * np.array([lalsim.SimNeutronStarEOSEnergyDensityOfPressureGeometerized(p / PER_M2, eos) for p in pressure])
+
+
+@cache
+def standard_crust() -> tuple[Array, Array]:
+    """LAL's SLY (Douchin and Haensel 2001), up to the crust's base."""
+    pressure = np.geomspace(1e-20, 1e-6, 120)
+    energy = sample_lal_eos(lalsim.SimNeutronStarEOSByName("SLY"), pressure)
+    return pressure[energy < _CRUST_TOP], energy[energy < _CRUST_TOP]
+
+
+def _rising(name: str, pressure: Array, energy: Array) -> tuple[Array, Array, list[str]]:
+    order = np.lexsort((pressure, energy))
+    pressure, energy = pressure[order][energy[order] > 0], energy[order][energy[order] > 0]
+    # Uniform matter has negative pressure at low density, where a real star has its crust.
+    start = max([0, *np.flatnonzero((pressure <= 0) & (energy < 20 * SATURATION))])
+    pressure, energy, notes = pressure[start:].clip(0), energy[start:], []
+    highest = np.maximum.accumulate(pressure)
+    if len(pressure) < 5 or not highest[-1] > 0:
+        raise TidingsError(f"{name} has fewer than five rows with a positive pressure and energy density.")
+    falls = pressure < 0.98 * highest
+    if (falls & (energy > 1.2 * SATURATION)).any():
+        at = energy[falls & (energy > 1.2 * SATURATION)][0] / MEV_PER_FM3
+        raise TidingsError(
+            f"{name}: the pressure falls as the energy density rises, at {at:.4g} MeV/fm³. Such matter is unstable: "
+            "replace that stretch by a constant pressure (a Maxwell construction)."
+        )
+    if falls.any():
+        notes.append("where its pressure dips, below nuclear density, it is held level")
+    return highest, energy, notes
+
+
+def _with_surface(name: str, pressure: Array, energy: Array) -> tuple[Array, Array, list[str]]:
+    second = np.argmax(pressure > pressure[0])
+    at_zero = energy[0] - pressure[0] * (energy[second] - energy[0]) / (pressure[second] - pressure[0])
+    if at_zero > 0.8 * max(SATURATION, energy[0]):
+        # Near zero pressure such matter is linear in p, which power laws between rows would not follow.
+        extra = np.geomspace(1e-9, 0.1, 120) * at_zero
+        extra = extra[(extra < pressure[-1]) & ~np.isin(extra, pressure)]
+        filled = np.interp(extra, [0, *pressure], [at_zero, *energy])
+        pressure, energy = np.r_[extra, pressure[pressure > 0]], np.r_[filled, energy[pressure > 0]]
+        order = np.lexsort((energy, pressure))
+        note = f"it is self-bound (a bare quark star), with {at_zero / MEV_PER_FM3:.0f} MeV/fm³ at the surface"
+        return pressure[order], energy[order], [note]
+    pressure, energy = pressure[pressure > 0], energy[pressure > 0]
+    if energy[0] <= _CRUST_NEEDED_ABOVE:
+        return pressure, energy, []
+    if energy[0] > 2.1 * SATURATION:
+        raise TidingsError(
+            f"{name} starts at {energy[0] / MEV_PER_FM3:.0f} MeV/fm³, too far above any crust. Extend it down to "
+            "nuclear density or, for a quark star, to zero pressure."
+        )
+    crust_pressure, crust_energy = standard_crust()
+    below = (crust_pressure < pressure[0]) & (crust_energy < energy[0])
+    note = f"it has no crust below {energy[0] / MEV_PER_FM3:.3g} MeV/fm³, so the SLy crust is added"
+    return np.r_[crust_pressure[below], pressure], np.r_[crust_energy[below], energy], [note]
+
+
+def highest_sound_speed(pressure: Array, energy: Array, up_to: float) -> float:
+    """In units of c, over steps of at least 2 % in energy density, so that rounding does not count."""
+    lower = np.flatnonzero((energy > 0.5 * SATURATION) & (energy < up_to))
+    upper = np.searchsorted(energy, 1.02 * energy[lower])
+    lower, upper = lower[upper < len(energy)], upper[upper < len(energy)]
+    return float(np.sqrt(((pressure[upper] - pressure[lower]) / (energy[upper] - energy[lower])).max(initial=0)))
+
+
+def solve(name: str, pressure: Array, energy: Array, notes: tuple[str, ...] = ()) -> Family:
+    """The family of a clean table that reaches the surface."""
+    stars = solve_stars(pressure, energy)
+    stars = stars[np.isfinite(stars).all(1) & (stars[:, 2] > 0)]
+    family = family_of(name, stars[:, 0], stars[:, 1], stars[:, 2], notes)
+    densest = stars[stars[:, 0] == family.branches[-1].mass[-1], 3][0]
+    speed = highest_sound_speed(pressure, energy, densest)
+    if speed > 1.005:
+        family = replace(family, notes=(*family.notes, f"its sound speed reaches {speed:.2f} c inside stable stars"))
+    return replace(family, matter=(pressure, energy), densest=densest, sound_speed=speed)
+
+
+def solve_table(name: str, pressure: Array, energy: Array) -> Family:
+    """The family of a table as users have it: in any order, rounded, with or without a crust."""
+    pressure, energy, notes = _rising(name, pressure, energy)
+    pressure, energy, more = _with_surface(name, pressure, energy)
+    return solve(name, pressure, energy, (*notes, *more))

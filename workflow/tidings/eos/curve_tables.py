@@ -1,0 +1,139 @@
+"""Finished curves: mass with Λ, or with radius and k2. Columns go by their names, or else by their values."""
+
+import itertools
+import re
+from dataclasses import replace
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from tidings.arrays import Array
+from tidings.eos.family import SOLAR_RADIUS_KM, Branch, Family, deformability_of, mass_grid
+from tidings.eos.stability import family_of
+from tidings.eos.units import GRAVITATION
+from tidings.errors import TidingsError
+from tidings.tables import plain
+
+SOLAR_MASS_KG = 1.988409870698051e30
+_NAMES = {
+    "mass": r"(grav(itational)?)?m(ass|asses|g|grav)?(eos|source|msun|sun|msol|kg)?",
+    "radius": r"r(adius|adii)?(eos|km|m)?",
+    "Λ": r"λ|l(ambda|ambdas|am)?(eos|tidal)?|(tidal)?deformability",
+    "k2": r"k2|love(number)?",
+}
+
+
+def named_columns(header: list[str]) -> dict[str, int]:
+    found = {}
+    for role, pattern in _NAMES.items():
+        matches = [i for i, label in enumerate(header) if re.fullmatch(pattern, plain(label))]
+        # Beside a dimensional lambda, the dimensionless one has the capital.
+        matches = [i for i in matches if header[i][0] in "LΛ"] or matches if role == "Λ" else matches
+        if len(matches) > 1:
+            raise TidingsError(f"Both '{header[matches[0]]}' and '{header[matches[1]]}' could be the {role}.")
+        found |= {role: i for i in matches}
+    return found
+
+
+def _as_mass(values: Array, named: bool) -> Array | None:
+    for unit in (1, SOLAR_MASS_KG, 1e3 * SOLAR_MASS_KG):
+        if (0.5 if named else 0.9) < values.max() / unit < 4.5 and values.min() >= 0:
+            return values / unit
+    return None
+
+
+def _typical(mass: Array, values: Array) -> tuple[float, float, float]:
+    """The median mass and value among the heavier stars, and d ln value / d ln mass there."""
+    heavy = (mass > 0.45 * mass.max()) & (mass < 0.93 * mass.max()) & (values > 0)
+    heavy = heavy if heavy.sum() > 2 else (values > 0) & (mass > 0)
+    if heavy.sum() < 3 or np.ptp(mass[heavy]) == 0:
+        return np.nan, np.nan, np.nan
+    slope = np.polyfit(np.log(mass[heavy]), np.log(values[heavy]), 1)[0]
+    return float(np.median(mass[heavy])), float(np.median(values[heavy])), float(slope)
+
+
+def _as(role: str, mass: Array, values: Array, named: bool) -> Array | None:
+    """The column in km or dimensionless, if its values fit the role. No two units give overlapping ranges."""
+    middle, size, slope = _typical(mass, values)
+    if role == "radius":
+        fits = [values / unit for unit in (1, 1e3, 1e5) if 6 < size / unit < 25 and (named or abs(slope) < 1)]
+        return fits[0] if fits else None
+    if role == "k2":
+        return values if 0.005 < size < 0.75 and (named or -3 < slope < 0.5) else None
+    if 3 < size * (middle / 1.4) ** 6 < 3e4 and slope < (-1.5 if named else -3):
+        return values
+    for unit in (1, 1e7):  # λ in kg m² s², as GWXtreme has it, or in g cm² s²
+        if 1e27 < size / unit < 1e31 and abs(slope) < 3:
+            return GRAVITATION * values / unit / (1e3 * SOLAR_RADIUS_KM * np.maximum(mass, 1e-9)) ** 5
+    return None
+
+
+def _by_values(where: str, columns: list[Array]) -> dict[str, int] | None:
+    readings = []
+    for m, column in enumerate(columns[:8]):
+        if (mass := _as_mass(column, False)) is None:
+            continue
+        others = [i for i in range(len(columns[:8])) if i != m]
+        fits = {role: [i for i in others if _as(role, mass, columns[i], False) is not None] for role in ("radius", "Λ", "k2")}
+        fits = {role: found for role, found in fits.items() if found and not (role == "k2" and fits["Λ"])}
+        if fits.keys() - {"k2"}:
+            readings += [{"mass": m, **dict(zip(fits, choice, strict=True))} for choice in itertools.product(*fits.values())]
+    if len(readings) > 1:
+        raise TidingsError(f"{where}: its columns can be read in several ways. Name them mass, radius and Lambda.")
+    return readings[0] if readings else None
+
+
+def _in_order_of_density(mass: Array, compactness: Array) -> Array:
+    """The file's own order, forwards or backwards, unless it jumps about."""
+    order = np.arange(len(mass))
+    if max(np.count_nonzero(np.diff(np.sign(np.diff(values)))) for values in (mass, compactness)) > 6:
+        return np.argsort(compactness)
+    return order if compactness[0] < compactness[-1] else order[::-1]
+
+
+def _smoothed(branch: Branch, collapses: bool) -> Branch:
+    mass = np.union1d(branch.mass, mass_grid(branch.mass[0], branch.mass[-1]).clip(branch.mass[0]))
+
+    def coordinate(m: Array) -> Array:
+        return -np.sqrt(np.log(branch.mass[-1] / m)) if collapses else np.log(m)
+
+    def at(values: Array) -> Array:
+        if np.isnan(values).any():
+            return np.full(len(mass), np.nan)
+        return np.exp(PchipInterpolator(coordinate(branch.mass), np.log(values))(coordinate(mass)))
+
+    return Branch(mass, at(branch.radius), at(branch.deformability))
+
+
+def read_curve(name: str, where: str, header: list[str], columns: list[Array]) -> Family | None:
+    """None if the columns are not a curve of neutron stars."""
+    roles = named_columns(header)
+    named = "mass" in roles and len(roles) > 1
+    if not named and not (roles := _by_values(where, columns) or {}):
+        return None
+    mass = _as_mass(columns[roles["mass"]], True)
+    if mass is None:
+        raise TidingsError(f"{where}: its masses, up to {columns[roles['mass']].max():.3g}, are not a neutron star's in M☉.")
+    values = {}
+    for role in roles.keys() - {"mass"}:
+        if (converted := _as(role, mass, columns[roles[role]], named)) is None:
+            raise TidingsError(f"{where}: column {roles[role] + 1} does not behave as a neutron star's {role}. Check its name.")
+        values[role] = converted
+    unknown = np.full(len(mass), np.nan)
+    radius = values.get("radius", unknown)
+    with np.errstate(all="ignore"):
+        deformability = values.get("Λ", deformability_of(mass, radius, values.get("k2", unknown)))
+    if np.isnan(radius).all() and np.isnan(deformability).all():
+        raise TidingsError(f"{where} gives k2 without the radius. Add the radius, or give Λ.")
+    # Rows with Λ = 0 are how some codes mark black holes.
+    stars = np.column_stack([mass, radius, deformability])[(mass > 0) & ~(radius <= 0) & ~(deformability <= 0)]
+    stars = stars[np.r_[True, np.diff(stars[:, 0]) != 0]]
+    if len(stars) < 5:
+        raise TidingsError(f"{where} has fewer than five stars.")
+    compactness = -stars[:, 2] if np.isfinite(stars[:, 2]).all() else stars[:, 0] / stars[:, 1]
+    stars = stars[_in_order_of_density(stars[:, 0], compactness)]
+    note = "read as " + ", ".join(f"{role} (column {i + 1})" for role, i in sorted(roles.items(), key=lambda r: r[1]))
+    notes = (note, "it gives no tidal deformability")[: 1 + np.isnan(deformability).all()]
+    family = family_of(name, stars[:, 0], stars[:, 1], stars[:, 2], notes)
+    last = len(family.branches) - 1
+    return replace(family, branches=tuple(_smoothed(b, family.collapses or i < last) for i, b in enumerate(family.branches)))
