@@ -34,3 +34,8 @@ def atomic(path: Path | str) -> Iterator[Path]:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_stem(path: Path) -> str:
+    """The name that a file gives to its event or model: 'SLy.dat.gz' is 'SLy'."""
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -21,7 +22,7 @@ from pydantic import (
 )
 
 from tidings.errors import TidingsError
-from tidings.files import BUNDLE
+from tidings.files import BUNDLE, file_stem
 
 MAX_SETTINGS_BYTES = 2**24
 MAX_SETTINGS_VALUES = 10**6
@@ -40,6 +41,8 @@ class Strict(BaseModel):
 def _locate(name: str, info: ValidationInfo) -> str:
     """A file beside the settings wins; any other name is left for the tool to know (SLY, a curve of Bilby's)."""
     name = os.path.expandvars(os.path.expanduser(name))  # noqa: PTH111
+    if unset := re.match(r"\$\{?(\w+)", name):
+        raise ValueError(f"the environment variable {unset[1]} is not set")
     beside = (info.context or {}).get("folder", Path()) / name
     return str(beside) if beside.exists() else name
 
@@ -68,7 +71,7 @@ class EosSource(Strict):
     @property
     def label(self) -> str:
         path = Path(self.source)
-        return self.name or (path.name if path.is_dir() else path.stem if path.is_file() else self.source.upper())
+        return self.name or (path.name if path.is_dir() else file_stem(path) if path.is_file() else self.source.upper())
 
     def files(self) -> list[Path]:
         path = Path(self.source)
@@ -115,12 +118,19 @@ class Injection(Strict):
         return self.mass_1 or self.mass_1_source or 0.0, self.mass_2 or self.mass_2_source or 0.0
 
 
+class Calibration(Strict):
+    envelope: Source
+    correction: Literal["data", "template"]  # what the envelope multiplies; Bilby's `correction_type`
+    nodes: Annotated[int, Field(ge=4, le=20)] = 10
+
+
 class Detector(Strict):
     asd: Source | None = None
     psd: Source | None = None
     strain: Source | None = None
     channel: str | None = None
     glitches: list[tuple[float, float]] = []  # GPS intervals to inpaint
+    calibration: Calibration | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -172,6 +182,7 @@ class Run(Strict):
     prior: Source
     priors: dict[str, float | str | None] = {}
     fix: list[str] = []
+    sample_eccentricity: bool = False
     eos: EosSource | None = None
     engine: Engine = "compiled"
     sampler: Sampler = "mcmc"
@@ -192,9 +203,17 @@ class Run(Strict):
             raise ValueError("give an injection, or trigger_time, chirp_mass and each detector's strain")
         if self.fix and not self.injection:
             raise ValueError("fix takes values from an injection; for real data give them under priors")
-        if self.engine == "compiled" and (self.waveform.approximant.lower() != "taylorf2" or self.bilby_options):
-            raise ValueError("other approximants than TaylorF2, and bilby_options, need engine: bilby")
+        if self.engine == "compiled" and (not self.has_compiled_likelihood or self.bilby_options):
+            raise ValueError("calibration, bilby_options and approximants other than TaylorF2 need engine: bilby")
         return self
+
+    @property
+    def is_calibrated(self) -> bool:
+        return any(detector.calibration for detector in self.detectors.values())
+
+    @property
+    def has_compiled_likelihood(self) -> bool:
+        return self.waveform.approximant.lower() == "taylorf2" and not self.is_calibrated
 
     @property
     def prior_file(self) -> Path:
@@ -204,9 +223,10 @@ class Run(Strict):
     def input_files(self) -> list[Path]:
         """The files that the run reads, leaving out curves and models that it takes from a library by name."""
         names = [name for detector in self.detectors.values() for name in (detector.asd, detector.psd)]
+        names += [detector.calibration.envelope for detector in self.detectors.values() if detector.calibration]
         tables = [path for eos in (self.eos, self.injection and self.injection.eos) if eos for path in eos.files()]
         strain = [Path(detector.strain) for detector in self.detectors.values() if detector.strain]
-        return [self.prior_file, *strain, *tables, *(Path(name) for name in names if name and Path(name).is_file())]
+        return [self.prior_file, *strain, *tables, *(Path(name) for name in names if name and ("/" in name or Path(name).is_file()))]
 
 
 M = TypeVar("M", bound=BaseModel)

@@ -7,7 +7,9 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -36,13 +38,12 @@ def plain(name: str) -> str:
 class Table:
     path: Path
     header: list[str]  # as written; empty if the file has none
-    preamble: list[str]  # every line above the first row of numbers
-    cells: pd.DataFrame
+    columns: list[Array]  # of numbers where every cell is one, else of text
     decimal: str
 
     @property
     def width(self) -> int:
-        return self.cells.shape[1]
+        return len(self.columns)
 
     def find(self, names: Iterable[str]) -> int | None:
         """The column with the first of these names that the header has."""
@@ -54,28 +55,34 @@ class Table:
                 return present.index(name)
         return None
 
-    def numbers(self, column: int) -> Array:
-        cells = values = self.cells.iloc[:, column]
-        if cells.dtype.kind not in "fiu":
-            text = cells.astype(str).str.strip().str.lower().str.replace("d", "e").str.replace("−", "-")
-            swap = str.maketrans(",.", ".,") if self.decimal == "," else {}
-            values = pd.to_numeric(text.str.translate(swap), errors="coerce")
-        numbers = values.to_numpy(float)
-        if not np.isfinite(numbers).all():
+    def _parsed(self, column: int) -> Array:
+        cells = self.columns[column]
+        if cells.dtype.kind in "fiu":
+            return np.array(cells, float)
+        text = pd.Series(self.text(column)).str.lower().str.replace("d", "e").str.replace("−", "-")
+        swap = str.maketrans(",.", ".,") if self.decimal == "," else {}
+        return pd.to_numeric(text.str.translate(swap), errors="coerce").to_numpy(float)
+
+    def holds_numbers(self, column: int) -> bool:
+        return bool(np.isfinite(self._parsed(column)).mean() > 0.5)
+
+    def numbers(self, column: int, allow_missing: bool = False) -> Array:
+        numbers = self._parsed(column)
+        if not allow_missing and not np.isfinite(numbers).all():
             row = int(np.argmin(np.isfinite(numbers)))
             name = f"'{self.header[column]}'" if self.header else column + 1
-            found = "no number" if pd.isna(cells.iloc[row]) else f"'{str(cells.iloc[row])[:40]}'"
+            found = f"'{cell[:40]}'" if (cell := self.text(column)[row]) else "no number"
             raise TidingsError(f"{self.path}: data row {row + 1} has {found} in column {name}. Mend or remove the row.")
         return numbers
 
     def text(self, column: int) -> list[str]:
-        return self.cells.iloc[:, column].fillna("").astype(str).str.strip().tolist()
+        return pd.Series(self.columns[column]).fillna("").astype(str).str.strip().tolist()
 
 
 def read_text(path: Path) -> str:
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig", errors="replace") as f:
         try:
-            text = f.read(MAX_BYTES + 1)
+            text = "".join(islice(iter(lambda: f.read(2**20), ""), MAX_BYTES // 2**20 + 1))
         except (gzip.BadGzipFile, EOFError) as error:
             raise TidingsError(f"{path}: the gzip file is damaged ({error}). Copy it again.") from error
     if len(text) > MAX_BYTES:
@@ -98,9 +105,11 @@ def _count_numbers(fields: list[str], decimal: str) -> int:
 def _dialect(lines: list[str]) -> tuple[str, str, int]:
     """The separator and decimal mark under which a typical line is most wholly numbers, and how many it then has."""
     best, best_score = (" ", ".", 0), (0.0, 0, 0)
-    for separator in ",;\t| ":
-        rows = [[field for field in _split(line, separator) if field] for line in lines[-40:]]
-        for decimal in ".,":
+    lines = lines[-9:]
+    marks = set("".join(lines))
+    for separator in [mark for mark in ",;\t|" if mark in marks] + [" "]:
+        rows = [[field for field in _split(line, separator) if field] for line in lines]
+        for decimal in ".," if "," in marks else ".":
             counts = [(_count_numbers(row, decimal), len(row)) for row in rows]
             shapes = Counter(shape for shape in counts if shape[0] >= 2)
             if shapes:
@@ -128,45 +137,48 @@ def _header(preamble: list[str], separator: str, decimal: str, filled: list[bool
     return []
 
 
-def read_table(path: Path, skip_lines: int = 0) -> Table:
-    lines = read_text(path).splitlines()[skip_lines:]
-    lines = [line for line in lines if line.strip(' \t,;|"\xa0\x1a')]
-    sample = {i: line for i, line in enumerate(lines[:_SAMPLE_LINES]) if line.lstrip()[0] not in _COMMENT}
-    separator, decimal, numbers = _dialect([line.split("#")[0] for line in sample.values()])
+def _cells(path: Path, lines: list[str], separator: str, decimal: str, width: int) -> list[Array]:
+    if decimal == "." and len(lines) < 100_000:
+        with suppress(ValueError):  # plain numbers, which NumPy reads ten times sooner in a small file
+            return list(np.loadtxt(lines, delimiter=separator.strip(" ") or None, ndmin=2).T)
+    try:
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            cells = pd.read_csv(
+                io.BytesIO("\n".join(lines).encode()), sep=r"\s+" if separator == " " else separator, decimal=decimal,
+                comment="#" if "#" in lines[0] else None, names=range(width), index_col=False,
+                skipinitialspace=separator != "\t", float_precision="round_trip",
+            )  # fmt: skip
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        raise TidingsError(f"{path}: the rows differ in length ({str(error).strip()}). Mend them.") from error
+    if separator == " " and (short := cells[width - 1].isna()).any() and len(lines[int(short.argmax())].split()) < width:
+        # With no mark for an empty cell, a short row puts its values under the wrong columns.
+        raise TidingsError(f"{path}: data row {short.argmax() + 1} lacks a number. Mend or remove the row.")
+    return [cells[column].to_numpy() for column in cells]
+
+
+def read_table(path: Path) -> Table:
+    lines = [line for line in read_text(path).splitlines() if line.strip(' \t,;|"\xa0\x1a')]
+    sample = {i: line.split("#")[0] for i, line in enumerate(lines[:_SAMPLE_LINES]) if line.lstrip()[0] not in _COMMENT}
+    separator, decimal, numbers = _dialect(list(sample.values()))
     if not numbers:
         raise TidingsError(f"{path}: found no rows with two or more numbers. Is this the right file?")
-    rows = {i: _split(line.split("#")[0], separator) for i, line in sample.items()}
 
     def is_data(row: list[str]) -> bool:
         found, fields = _count_numbers(row, decimal), sum(map(bool, row))
         return found >= numbers or found >= max(1 + (fields < numbers), fields / 2)
 
-    first = next(i for i, row in rows.items() if is_data(row))
-    rows = {i: row for i, row in rows.items() if i >= first}
-    with_comma = [field for row in rows.values() for field in row if "," in field]
-    if decimal == "," and with_comma and all(_THOUSANDS.fullmatch(field) for field in with_comma):
-        raise TidingsError(f"{path}: is the comma in '{with_comma[0]}' a decimal mark? Save with decimal points.")
-
-    body = "\n".join(line for line in lines[first:] if line.lstrip()[0] not in _COMMENT).encode()
-    preamble, width = lines[:first], Counter(map(len, rows.values())).most_common(1)[0][0]
-    del lines
-    try:
-        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            cells = pd.read_csv(
-                io.BytesIO(body), sep=r"\s+" if separator == " " else separator, decimal=decimal, comment="#",
-                names=range(width), index_col=False, skipinitialspace=separator != "\t", float_precision="round_trip",
-            )  # fmt: skip
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        raise TidingsError(f"{path}: the rows differ in length ({str(error).strip()}). Mend them.") from error
-    filled = cells.notna().any().tolist()
-    if separator == " " and cells.iloc[:, -1].isna().any():
-        # With no mark for an empty cell, a short row puts its values under the wrong columns.
-        row = int(cells.iloc[:, -1].isna().argmax()) + 1
-        raise TidingsError(f"{path}: data row {row} lacks a number. Mend or remove the row.")
-    header = _header(preamble, separator, decimal, filled)
-    header = [name for name, used in zip(header, filled, strict=False) if used]
-    return Table(path, header, preamble, cells.loc[:, filled], decimal)
+    first = next(i for i, line in sample.items() if is_data(_split(line, separator)))
+    body = [line for line in lines[first:] if line.lstrip()[0] not in _COMMENT]
+    if decimal == ",":
+        with_comma = [field for line in body[:_SAMPLE_LINES] for field in _split(line, separator) if "," in field]
+        if with_comma and all(_THOUSANDS.fullmatch(field) for field in with_comma):
+            raise TidingsError(f"{path}: is the comma in '{with_comma[0]}' a decimal mark? Save with decimal points.")
+    width = Counter(len(_split(line.split(" #")[0], separator)) for line in body[:9]).most_common(1)[0][0]
+    columns = _cells(path, body, separator, decimal, width)
+    filled = [not pd.isna(column).all() for column in columns]
+    header = _header(lines[:first], separator, decimal, filled)
+    return Table(path, list(compress(header, filled)), list(compress(columns, filled)), decimal)
 
 
 def write_csv(table: pd.DataFrame, path: Path | str) -> None:

@@ -71,12 +71,15 @@ def read_events(posteriors: list[str], **options: list[str] | None) -> Iterator[
     from collections import Counter
 
     from tidings.evidence.catalog import public_event
-    from tidings.evidence.posterior import Facts, event_name, read_event
+    from tidings.evidence.posterior import Facts, read_event
+    from tidings.files import file_stem
     from tidings.settings import validate
 
     public = [None if Path(posterior).exists() else public_event(posterior) for posterior in posteriors]
-    names = [known.name if known else event_name(Path(path)) for known, path in zip(public, posteriors, strict=True)]
-    twice, count = Counter(names).most_common(1)[0]
+    if not posteriors:
+        return iter(())
+    names = [known.name if known else file_stem(Path(path)) for known, path in zip(public, posteriors, strict=True)]
+    twice, count = Counter(known.event if known else name for known, name in zip(public, names, strict=True)).most_common(1)[0]
     if count > 1:
         raise TidingsError(f"The event {twice} is given twice. If these are two events, rename one file.")
     given = _assign(names, "event", options)
@@ -86,5 +89,6 @@ def read_events(posteriors: list[str], **options: list[str] | None) -> Iterator[
     for path, known, name in zip(posteriors, public, names, strict=True):
         # A public event's facts are known, so bare options are meant for the other files.
         facts = (known.facts if known else given[""]) | (given[""] if len(names) == 1 else {}) | given[name]
-        jobs.append((known.fetch() if known else Path(path), validate(Facts, facts, f"The options for {name}"), name))
+        checked = validate(Facts, facts, f"The options for {name}")
+        jobs.append((known.fetch() if known else Path(path), checked, name))
     return (read_event(*job) for job in jobs)

@@ -15,7 +15,8 @@ from tidings.eos.family import Family
 from tidings.eos.matter_tables import names_pressure, read_matter
 from tidings.eos.units import MEV_PER_FM3
 from tidings.errors import TidingsError
-from tidings.tables import read_table, read_text
+from tidings.files import file_stem
+from tidings.tables import plain, read_table, read_text
 
 MAX_ROWS = 200_000
 
@@ -96,6 +97,9 @@ def read_family(path: Path, units: str | None = None, name: str | None = None) -
         return _read_npz(path, units)
     table = read_table(path)
     # Columns of words, such as the name of a phase, are left out.
-    numeric = [i for i in range(table.width) if any(mark.isdigit() for mark in str(table.cells.iloc[-1, i])[:2] + str(table.cells.iloc[0, i])[:2])]
-    header = [table.header[i] for i in numeric] if table.header else []
-    return from_columns(name or path.stem, str(path), header, [table.numbers(i) for i in numeric], units)
+    numeric = [i for i in range(table.width) if table.holds_numbers(i)]
+    header, columns = [table.header[i] for i in numeric if table.header], [table.numbers(i) for i in numeric]
+    # LALSimulation's nine columns start with a row number, which their header leaves out.
+    if len(header) == 9 and plain(header[0]) == "nb" and (np.diff(columns[0]) == 1).all():
+        header = ["row", *header[:-1]]
+    return from_columns(name or file_stem(path), str(path), header, columns, units)

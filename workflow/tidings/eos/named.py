@@ -16,21 +16,25 @@ PAPER_MODELS = (
 )  # fmt: skip
 
 
-def _branch(stars: object, index: int) -> Branch:
-    lightest = lalsim.SimNeutronStarFamMinMassPerBranch(stars, index)
-    heaviest = lalsim.SimNeutronStarFamMaxMassPerBranch(stars, index)
+def _branch(stars: object) -> Branch:
+    lightest, heaviest = lalsim.SimNeutronStarFamMinimumMass(stars), lalsim.SimNeutronStarMaximumMass(stars)
     kilograms = mass_grid(lightest, heaviest).clip(lightest, heaviest)
-    radius = np.array([lalsim.SimNeutronStarFamRadiusOfMassPerBranch(m, stars, index) for m in kilograms]) / 1e3
-    love = np.array([lalsim.SimNeutronStarFamLoveNumberK2OfMassPerBranch(m, stars, index) for m in kilograms])
+    radius = np.array([lalsim.SimNeutronStarRadius(m, stars) for m in kilograms]) / 1e3
+    love = np.array([lalsim.SimNeutronStarLoveNumberK2(m, stars) for m in kilograms])
     mass = kilograms / lal.MSUN_SI
     physical = love > 0  # LAL's interpolation can overshoot among the lightest stars
     return Branch(mass[physical], radius[physical], deformability_of(mass, radius, love)[physical])
+
+
+def family_from_lal(name: str, stars: object) -> Family:
+    notes = ("LAL's curve is wrong for this quark star: give its table as a file instead",) * name.startswith("SQM")
+    return Family(name, (_branch(stars),), notes=notes)
 
 
 @cache
 def named_family(name: str) -> Family:
     try:
         stars = lalsim.CreateSimNeutronStarFamily(lalsim.SimNeutronStarEOSByName(name), 1)
-        return Family(name, tuple(_branch(stars, i) for i in range(lalsim.SimNeutronStarFamNumberOfBranches(stars))))
+        return family_from_lal(name, stars)
     except RuntimeError as error:
         raise TidingsError(f"LALSimulation cannot solve {name} ({error}). Give its table as a file.") from error

@@ -20,7 +20,7 @@ from tidings.inference.quadrature import Quadrature
 from tidings.inference.space import WINDOW, Peak, Space, resample
 from tidings.inference.stored import StoredLikelihood
 from tidings.inference.walk import Walk, anneal
-from tidings.signal.network import fill_antenna
+from tidings.signal.network import project
 
 BATCHES = 64
 TARGET_ERROR = 0.005
@@ -33,9 +33,7 @@ _EXTRINSIC = slice(at.DISTANCE, at.TIME)
 
 
 def _delay(rule: Quadrature, detector: int, points: Array) -> Array:
-    antenna = np.empty((len(rule.weights), 3, len(points)))
-    fill_antenna(antenna, rule.network, points[:, at.RA], points[:, at.SIN_DEC], 0.0)
-    return antenna[detector, 2]
+    return project(rule.network, points[:, at.RA], points[:, at.SIN_DEC], 0.0, 0.0)[1][detector]
 
 
 class ExactEstimator:

@@ -12,6 +12,7 @@ from tidings.arrays import Array
 from tidings.errors import TidingsError
 from tidings.evidence.event import Event, TidalPrior
 from tidings.evidence.formats import Samples, read_samples
+from tidings.files import file_stem
 from tidings.settings import Strict
 from tidings.signal import binary
 from tidings.signal.cosmology import redshift_at
@@ -29,10 +30,6 @@ class Facts(Strict):
     tidal_prior: Literal["flat-tilde", "flat-components"] | None = None
     lambda_max: Annotated[float, Field(gt=0)] | None = None
     label: str | None = None
-
-
-def event_name(path: Path) -> str:
-    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
 @dataclass
@@ -204,5 +201,5 @@ def read_event(path: Path, facts: Facts | None = None, name: str | None = None) 
     facts = facts or Facts()
     samples = read_samples(path, facts.label)
     notes = [f"analysis {samples.label}"] if samples.label else []
-    event = _Reader(path, samples, facts, notes).event(name or event_name(path))
+    event = _Reader(path, samples, facts, notes).event(name or file_stem(path))
     return event if samples.own is None else _with_likelihood(event, path, facts.redshift)

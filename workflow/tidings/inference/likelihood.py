@@ -1,14 +1,17 @@
 """The compiled engine's likelihood, as Bilby sees it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import bilby
 import numpy as np
 
 from tidings.arrays import Numeric
 from tidings.inference.locate import locate
-from tidings.inference.parameters import to_points
+from tidings.inference.parameters import CHIRP_MASS, DISTANCE, coefficients_of, to_points
 from tidings.inference.prior import Prior
+from tidings.inference.quadrature import aim
+from tidings.signal import taylorf2
 from tidings.signal.data import Data
 from tidings.signal.taylorf2 import TaylorF2, require_small_eccentricity
 
@@ -38,6 +41,15 @@ class CompiledLikelihood(bilby.Likelihood):
         """Takes Bilby's parameter names, with numbers or with arrays."""
         values = self.focus.rule.ln_likelihood(to_points(parameters, self.data.epoch))
         return values if any(np.ndim(value) for value in parameters.values()) else float(values[0])
+
+    def residual(self) -> Data:
+        """The data less the best template."""
+        data, best, f = self.data, self.focus.peak.point, self.data.frequencies
+        overlap = self.focus.rule.inner_products(best[None])[0][0]
+        response, arrivals = aim(data.network, best)
+        scale = taylorf2.amplitude(best[CHIRP_MASS], best[DISTANCE]) * np.conj(overlap) / abs(overlap)
+        coefficients = coefficients_of(self.grid.model, best)
+        return replace(data, strain=data.strain - taylorf2.strain(f, coefficients, scale * response, arrivals + data.lead))
 
     def noise_log_likelihood(self) -> float:
         return self.data.ln_noise_likelihood()

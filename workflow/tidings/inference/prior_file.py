@@ -50,6 +50,8 @@ def priors_of(run: Run, truth: dict[str, float], epoch: float) -> PriorDict:
     priors = read_priors(run.prior_file, run.priors | {name: truth[name] for name in run.fix})
     priors.setdefault("geocent_time", Uniform(epoch - run.time_window, epoch + run.time_window, "geocent_time"))
     priors.setdefault("phase", Uniform(0, 2 * np.pi, "phase", boundary="periodic"))
+    if run.sample_eccentricity:
+        priors.setdefault("eccentricity", Uniform(0, 0.1, "eccentricity"))
     if run.eos:
         for name in TIDES:
             priors.pop(name, None)

@@ -63,7 +63,7 @@ class Quadrature:
     def full_grid(cls, data: Data, model: TaylorF2) -> Self:
         f = data.frequencies
         filters = 4 / data.duration * f ** (-7 / 6) / data.psd
-        weights = data.strain.conj() * filters * np.exp(-2j * np.pi * f * (data.epoch - data.start_time))
+        weights = data.strain.conj() * filters * np.exp(-2j * np.pi * f * data.lead)
         return cls(model, data.network, f, weights, filters * f ** (-7 / 6), np.zeros(TERMS), np.zeros(len(weights)))
 
     def heterodyne(self, reference: Array, arrivals: Array) -> Self:

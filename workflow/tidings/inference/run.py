@@ -25,6 +25,7 @@ from tidings.inference.prior_file import priors_of, read_priors, tabulate
 from tidings.inference.stock import sample_stock
 from tidings.inference.stored import StoredLikelihood
 from tidings.settings import Run
+from tidings.signal.glitches import require_no_glitch
 from tidings.signal.injection import simulate
 from tidings.signal.strain import read_data
 from tidings.signal.taylorf2 import TaylorF2
@@ -51,9 +52,15 @@ def prepare(run: Run) -> tuple[CompiledLikelihood, bilby.core.prior.PriorDict, d
     data, truth = simulate(run, run.injection, model) if run.injection else (read_data(run), {})
     priors = priors_of(run, truth, data.epoch)
     prior = tabulate(priors, data.epoch, run.redshift, load_family(run.eos) if run.eos else None)
-    likelihood = CompiledLikelihood(
-        data, model, prior, run.chirp_mass or truth["chirp_mass"], run.chirp_mass_tolerance, not truth, run.seed
-    )
+    rough = run.chirp_mass or truth["chirp_mass"]
+    try:
+        likelihood = CompiledLikelihood(data, model, prior, rough, run.chirp_mass_tolerance, not truth, run.seed)
+    except CheckError:
+        if not truth:
+            require_no_glitch(data)  # the likelier cause, if there is one
+        raise
+    if not truth:
+        require_no_glitch(likelihood.residual())
     return likelihood, priors, truth
 
 
@@ -122,10 +129,10 @@ def sample(run: Run, out: Path) -> dict[str, Any]:
         "band": [data.frequencies[0], data.frequencies[-1]],
         "duration": data.duration,
         "detectors": data.names,
-        "calibration_marginalized": False,
+        "calibration_marginalized": run.is_calibrated,
     }
     ours: dict[str, Any] = {"format_version": FORMAT_VERSION, "record": json.dumps(record)}
-    if run.waveform.approximant.lower() == "taylorf2":
+    if run.has_compiled_likelihood:
         focus = likelihood.focus
         ours["likelihood"] = StoredLikelihood(focus.fine, prior, focus.peak.point, data.epoch).to_dict()
     result.label, result.outdir, result.meta_data = out.stem, ".", {"tidings": ours}

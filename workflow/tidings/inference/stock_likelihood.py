@@ -12,6 +12,7 @@ from bilby.gw.conversion import convert_to_lal_binary_neutron_star_parameters
 from tidings.arrays import Array
 from tidings.errors import TidingsError
 from tidings.inference.prior import Prior
+from tidings.settings import Calibration
 from tidings.signal.data import Data
 from tidings.signal.detectors import interferometers
 from tidings.signal.taylorf2 import TaylorF2
@@ -64,6 +65,18 @@ def as_interferometers(data: Data) -> bilby.gw.detector.InterferometerList:
             padded, sampling_frequency, data.duration, data.start_time
         )
     return bilby.gw.detector.InterferometerList([instruments[name] for name in data.names])
+
+
+def add_calibration(instrument: bilby.gw.detector.Interferometer, calibration: Calibration) -> dict[str, Any]:
+    """Give the instrument a spline for its calibration error, and return the priors of its nodes."""
+    band = instrument.minimum_frequency, instrument.maximum_frequency
+    instrument.calibration_model = bilby.gw.calibration.CubicSpline(f"recalib_{instrument.name}_", *band, calibration.nodes)
+    try:
+        return bilby.gw.prior.CalibrationPriorDict.from_envelope_file(
+            calibration.envelope, *band, calibration.nodes, instrument.name, correction_type=calibration.correction
+        )
+    except (ValueError, IndexError) as error:
+        raise TidingsError(f"{calibration.envelope}: this is not a seven-column calibration envelope ({error}).") from error
 
 
 def _conversion(prior: Prior) -> Callable[[dict[str, Any]], tuple[dict[str, Any], list[str]]]:

@@ -25,6 +25,11 @@ class Data:
     start_time: float
     epoch: float  # the trigger's GPS time
 
+    @property
+    def lead(self) -> float:
+        """Seconds from the start of the data to the epoch."""
+        return self.epoch - self.start_time
+
     def up_to(self, frequency: float) -> Self:
         end = np.searchsorted(self.frequencies, frequency, "right")
         return replace(self, frequencies=self.frequencies[:end], strain=self.strain[:, :end], psd=self.psd[:, :end])

@@ -76,9 +76,8 @@ def simulate(run: Run, injection: Injection, model: TaylorF2) -> tuple[Data, dic
     pairs = [(truth[f"{name}_1"], truth[f"{name}_2"]) for name in ("mass", "chi", "lambda")]
     coefficients = taylorf2.coefficients(model, pairs[0], pairs[1], pairs[2], injection.eccentricity)
     start_time = epoch + POST_MERGER - duration
-    arrival = delays + time + (epoch - start_time)
-    phase = taylorf2.phase(coefficients, frequencies) - 2 * injection.phase + 2 * np.pi * np.outer(arrival, frequencies)
-    strain = response[:, None] * envelope * np.exp(-1j * phase)
+    amplitudes = response * taylorf2.amplitude(truth["chirp_mass"], distance) * np.exp(2j * injection.phase)
+    strain = taylorf2.strain(frequencies, coefficients, amplitudes, delays + time + (epoch - start_time))
     if injection.noise_seed is not None:
         for k, rng in enumerate(np.random.default_rng(injection.noise_seed).spawn(len(names))):
             strain[k] += rng.standard_normal(2 * len(frequencies)).view(complex) * np.sqrt(duration * psd[k] / 4)

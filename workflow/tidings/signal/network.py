@@ -36,21 +36,21 @@ def fill_antenna(out: Array, network: Network, ra: Numeric, sin_dec: Numeric, ti
 
 
 @formula
-def fill_response(out: Array, antenna: Array, cos_theta_jn: float, psi: float) -> None:
+def fill_response(out: Array, antenna: Array, cos_theta_jn: Numeric, psi: Numeric) -> None:
     """Write the complex factor by which each detector sees the face-on waveform into out[detector]."""
     c, s = np.cos(2 * psi), np.sin(2 * psi)
     for k in range(len(out)):
         plus = antenna[k, 0] * c + antenna[k, 1] * s
         cross = antenna[k, 1] * c - antenna[k, 0] * s
-        out[k] = complex(plus * (1 + cos_theta_jn * cos_theta_jn) / 2, -cross * cos_theta_jn)
+        out[k] = plus * (1 + cos_theta_jn * cos_theta_jn) / 2 - 1j * (cross * cos_theta_jn)
 
 
 def project(
-    network: Network, ra: float, sin_dec: float, cos_theta_jn: float, psi: float, time: float = 0.0
+    network: Network, ra: Numeric, sin_dec: Numeric, cos_theta_jn: Numeric, psi: Numeric, time: float = 0.0
 ) -> tuple[Array, Array]:
-    """Each detector's complex response and its delay from the geocentre."""
-    antenna = np.empty((len(network.tensors), 3))
-    response = np.empty(len(antenna), complex)
+    """Each detector's complex response and its delay from the geocentre, of shape (detectors, *sources)."""
+    antenna = np.empty((len(network.tensors), 3, *np.shape(ra)))
+    response = np.empty((len(antenna), *np.shape(ra)), complex)
     fill_antenna(antenna, network, ra, sin_dec, time)
     fill_response(response, antenna, cos_theta_jn, psi)
     return response, antenna[:, 2]

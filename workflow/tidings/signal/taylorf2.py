@@ -219,6 +219,12 @@ def phase(phase_coefficients: Array, frequencies: Array) -> Array:
     return np.concatenate([phase_coefficients @ basis(piece) for piece in pieces])
 
 
+def strain(frequencies: Array, phase_coefficients: Array, amplitudes: Array, arrivals: Array) -> Array:
+    """The signal in each detector, from its complex amplitude and its time of arrival there."""
+    phases = phase(phase_coefficients, frequencies) + 2 * pi * np.outer(arrivals, frequencies)
+    return np.outer(amplitudes, frequencies ** (-7 / 6)) * np.exp(-1j * phases)
+
+
 def eccentricity_at(model: TaylorF2, eccentricity: Numeric, frequency: float) -> Numeric:
     return eccentricity * (model.eccentricity_frequency / frequency) ** (19 / 18)
 

@@ -1,0 +1,33 @@
+"""Public events by name. Each name stands for one published analysis."""
+
+import logging
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tidings.downloads import fetch, local_copy
+from tidings.files import BUNDLE
+from tidings.settings import read_yaml
+
+
+class PublicEvent(NamedTuple):
+    name: str
+    analysis: str
+    file: str
+    facts: dict[str, Any]
+    extract: str | None = None
+
+    @property
+    def event(self) -> str:
+        return self.name.split("-")[0]
+
+    def local_extract(self) -> Path | None:
+        return local_copy(self.extract) if self.extract else None
+
+    def fetch(self) -> Path:
+        logging.getLogger("tidings").info("%s is %s", self.name, self.analysis)
+        return self.local_extract() or fetch(self.file)
+
+
+def public_event(name: str) -> PublicEvent | None:
+    entries = read_yaml(BUNDLE / "resources" / "public-events.yaml")
+    return next((PublicEvent(key, **entry) for key, entry in entries.items() if key.lower() == name.lower()), None)
