@@ -24,6 +24,10 @@ from pydantic import (
 from tidings.errors import TidingsError
 from tidings.files import BUNDLE, file_stem
 
+PAPER_MODELS = (
+    "SLY", "BHF_BBB2", "KDE0V", "KDE0V1", "SKOP", "H4", "HQC18", "SLY2", "SLY230A", "SKMP", "RS", "SK255", "SLY9",
+    "APR4_EPP", "SKI2", "SKI4", "SKI6", "SK272", "SKI3", "SKI5", "MPA1", "MS1B_PP", "MS1_PP",
+)  # fmt: skip
 MAX_SETTINGS_BYTES = 2**24
 MAX_SETTINGS_VALUES = 10**6
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tidings.arrays import Array
-from tidings.bias.setup import Analysis, Band, Sources
+from tidings.bias.settings import Analysis
+from tidings.bias.setup import Band, Sources, model_of
 from tidings.signal import binary, taylorf2
 
 # At equal masses √(1 − 4η) has no derivative. So derivatives are taken where (m1 − m2) / M is at least 0.01,
@@ -35,14 +36,14 @@ def _slopes(analysis: Analysis, sources: Sources, names: list[str]) -> Array:
         q = binary.mass_ratio(p["symmetric_mass_ratio"])
         masses = binary.component_masses(p["chirp_mass"], q)
         tides = binary.tides_from_tilde(p["lambda_tilde"], p["delta_lambda_tilde"], q)
-        slopes.append(taylorf2.coefficients(analysis.model, masses, (p["chi_1"], p["chi_2"]), tides).imag.T / _STEP)
+        slopes.append(taylorf2.coefficients(model_of(analysis), masses, (p["chi_1"], p["chi_2"]), tides).imag.T / _STEP)
     return np.stack(slopes, axis=1)
 
 
 def fisher(analysis: Analysis, band: Band, sources: Sources) -> Fisher:
     """Errors from the circular waveform, and the bias that the source's eccentricity gives it (the paper's eq. 17)."""
     widths = {"chirp_mass": np.inf, "symmetric_mass_ratio": np.inf, "lambda_tilde": np.inf}
-    widths |= {"delta_lambda_tilde": analysis.delta_lambda_tilde_width if analysis.model.tidal_order > 5 else 0}
+    widths |= {"delta_lambda_tilde": analysis.delta_lambda_tilde_width if analysis.waveform.tidal_order > 5 else 0}
     widths |= {"chi_1": analysis.spin_width, "chi_2": analysis.spin_width}
     names = [name for name, width in widths.items() if width > 0]
     size = len(names) + 2
@@ -51,7 +52,7 @@ def fisher(analysis: Analysis, band: Band, sources: Sources) -> Fisher:
     phases = np.empty((len(sources), size + 1, len(band.frequencies)))
     phases[:, :-3] = _slopes(analysis, sources, names)[..., circular] @ band.basis[circular]
     phases[:, -3], phases[:, -2] = 2 * np.pi * band.frequencies, 1.0
-    phases[:, -1] = sources.coefficients(analysis.model)[:, eccentric] @ band.basis[eccentric]
+    phases[:, -1] = sources.coefficients(model_of(analysis))[:, eccentric] @ band.basis[eccentric]
     products = (phases[:, :-1] * band.weights(sources)[:, None]) @ phases.swapaxes(1, 2)
     matrix = products[..., :-1] + np.diag([widths[name] ** -2 for name in names] + [0, 0])
 

@@ -10,7 +10,8 @@ import pandas as pd
 
 from tidings.bias.fisher import fisher
 from tidings.bias.peak import find_peaks
-from tidings.bias.setup import Analysis, Band, Sources
+from tidings.bias.settings import Analysis
+from tidings.bias.setup import Band, Sources, model_of
 from tidings.errors import TidingsError
 from tidings.settings import Run, Sampler, validate
 from tidings.signal import binary, taylorf2
@@ -22,7 +23,7 @@ log = logging.getLogger("tidings")
 
 def _faults(analysis: Analysis, sources: Sources) -> np.ndarray:
     """Why a source cannot be treated; empty if it can."""
-    eccentricity = taylorf2.eccentricity_at(analysis.model, sources.eccentricity, analysis.minimum_frequency)
+    eccentricity = taylorf2.eccentricity_at(model_of(analysis), sources.eccentricity, analysis.minimum_frequency)
     values = np.array([sources.mass_1, sources.mass_2, sources.lambda_1, sources.lambda_2, sources.snr, eccentricity])
     faults = {
         "a value is missing": ~np.isfinite([*values, sources.chi_1, sources.chi_2]).all(0),

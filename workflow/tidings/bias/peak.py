@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tidings.arrays import Array
-from tidings.bias.setup import Analysis, Band, Sources
+from tidings.bias.settings import Analysis
+from tidings.bias.setup import Band, Sources, model_of
 from tidings.inference.kernel import cos_sin
 from tidings.jit import formula, kernel, subroutine
 from tidings.signal import binary
@@ -246,12 +247,12 @@ def find_peaks(
     if spin_centre is not None:
         centres[:, [CHI_1, CHI_2]] = spin_centre
     land = Landscape(
-        analysis.model, float(analysis.lambda_max), float(analysis.spin_width**-2 if analysis.spin_width else np.inf),
+        model_of(analysis), float(analysis.lambda_max), float(analysis.spin_width**-2 if analysis.spin_width else np.inf),
         np.vstack([band.basis, 2 * np.pi * band.frequencies])[:, used].copy(), np.empty(count), np.empty((2, count)),
         np.empty(count), np.empty(SIZE), np.zeros((2, TERMS)), np.empty((SIZE, count)), np.empty((3, count)),
         np.empty((3, SIZE, SIZE)), np.empty((4, SIZE)),
     )  # fmt: skip
-    signals = sources.coefficients(analysis.model) @ band.basis
+    signals = sources.coefficients(model_of(analysis)) @ band.basis
     _find_peaks(land, signals, (power if weights is None else weights).astype(complex), power, centres, peaks)
     q = binary.mass_ratio(peaks[:, ETA])
     tides = np.vectorize(_tides)(peaks[:, LAMBDA_TILDE], peaks[:, SHARE], q, analysis.lambda_max)

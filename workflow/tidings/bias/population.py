@@ -12,7 +12,7 @@ from tidings.eos.family import Family
 from tidings.errors import TidingsError
 from tidings.tables import Table, plain, read_table
 
-_ALIASES = {
+ALIASES = {
     "mass_1": ("m1",),
     "mass_2": ("m2",),
     "lambda_1": ("Λ1",),
@@ -51,7 +51,7 @@ def tides_of(family: Family, masses: Numeric) -> tuple[Numeric, Numeric]:
 
 def read_sources(path: Path, family: Family | None, defaults: dict[str, float | None]) -> tuple[Sources, pd.DataFrame]:
     """The sources, and a table of them with the file's other columns. `defaults` fill in missing columns."""
-    c, rest = read_columns(path, {name: _ALIASES[name] for name in Sources.__dataclass_fields__})
+    c, rest = read_columns(path, {name: ALIASES[name] for name in Sources.__dataclass_fields__})
     if both := [name for name, value in defaults.items() if value is not None and name in c]:
         raise TidingsError(f"{path} has a column {both[0]}, so leave out --{both[0].replace('_', '-')}.")
     c = {"chi_1": 0.0, "chi_2": 0.0} | {name: value for name, value in defaults.items() if value is not None} | c

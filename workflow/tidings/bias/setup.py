@@ -2,44 +2,26 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
-from pydantic import Field
 
 from tidings.arrays import Array, Numeric
+from tidings.bias.settings import Analysis
 from tidings.inference.quadrature import MOMENTS_TO_WEIGHTS, ORDER, band_edges, legendre_bands
-from tidings.settings import Detector, Detectors, Injection, Strict, Waveform
+from tidings.settings import Injection
 from tidings.signal import binary, taylorf2
 from tidings.signal.detectors import observatory
 from tidings.signal.network import project
 from tidings.signal.taylorf2 import TaylorF2
 
-Width = Annotated[float, Field(ge=0, allow_inf_nan=True)]
 _BANDS = 32
 _HIGHEST_FREQUENCY = 4400.0  # the ISCO of one solar mass in all
 
 
-class Analysis(Strict):
-    """The defaults are the eccentricity paper's, except that e0 is at 10 Hz."""
-
-    detectors: Detectors = {"H1": Detector(asd="aLIGO_O4_high_asd.txt")}
-    # The direction only weighs the detectors of a network against each other, since each source states its SNR.
-    ra: float = Injection.model_fields["ra"].default
-    dec: float = Injection.model_fields["dec"].default
-    theta_jn: float = 0.0
-    psi: float = 0.0
-    minimum_frequency: Annotated[float, Field(ge=2, le=200)] = 20.0
-    waveform: Waveform = Waveform(tidal_order=6)
-    # Standard deviations of Gaussian priors. 0 fixes the parameter, and infinity is no prior.
-    delta_lambda_tilde_width: Width = 500.0
-    spin_width: Width = 0.0
-    lambda_max: Annotated[float, Field(gt=0)] = 5000.0  # bounds Λ1 and Λ2 in the nonlinear and sampled biases
-
-    @property
-    def model(self) -> TaylorF2:
-        waveform = self.waveform
-        return TaylorF2(waveform.tidal_order, waveform.eccentricity_frequency, waveform.quadrupoles != "black-hole")
+def model_of(analysis: Analysis) -> TaylorF2:
+    waveform = analysis.waveform
+    return TaylorF2(waveform.tidal_order, waveform.eccentricity_frequency, waveform.quadrupoles != "black-hole")
 
 
 @dataclass(frozen=True)
@@ -105,7 +87,8 @@ class Band:
         self._ends, f = steps[1:], (steps[1:] + steps[:-1]) / 2
         each = np.array([4 * np.diff(steps) * f ** (-7 / 3) / curve.at(f) for curve in curves])
         self._norms = np.cumsum(each, axis=1)
-        nodes, self._band, polynomials = legendre_bands(f, band_edges(self.low, self.high, _BANDS))
+        self.edges = band_edges(self.low, self.high, _BANDS)
+        nodes, self._band, polynomials = legendre_bands(f, self.edges)
         self._cumulative = np.cumsum((np.abs(response) ** 2 @ each)[:, None] * polynomials @ MOMENTS_TO_WEIGHTS, axis=0)
         self._at_band_ends = np.vstack([np.zeros(ORDER), self._cumulative[np.diff(self._band, append=_BANDS) > 0]])
         self.frequencies = nodes.ravel()

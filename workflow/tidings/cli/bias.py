@@ -86,7 +86,8 @@ def bias(
 
         from tidings.bias import methods
         from tidings.bias.population import read_sources, tides_of
-        from tidings.bias.setup import Analysis, Sources
+        from tidings.bias.settings import Analysis
+        from tidings.bias.setup import Sources
         from tidings.settings import validate
 
         family = options.load_families([eos], units, max_mass)[eos] if eos else None

@@ -30,7 +30,8 @@ def evidence(
     with chatter_to_stderr():
         import math
 
-        from tidings.eos.named import NAMES, PAPER_MODELS
+        from tidings.eos.named import NAMES
+        from tidings.settings import PAPER_MODELS
         from tidings.evidence.ranking import rank
 
         events = options.read_events(

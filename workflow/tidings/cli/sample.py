@@ -19,6 +19,12 @@ def sample(
         from tidings.inference.run import sample as sample_run
 
         summary = sample_run(run, out)
+        if "eccentricity" in summary["parameters"] and run.has_compiled_likelihood:
+            from tidings.evidence.exact import exact_estimator
+            from tidings.evidence.posterior import read_event
+
+            value, error = exact_estimator(read_event(out), run.seed).eccentric_over_circular()
+            summary |= {"ln_bayes_factor_eccentric": value, "ln_bayes_factor_eccentric_error": error}
     if as_json:
         return print_json(summary)
     rows = [[name, *(number(v, ".7g") for v in values.values())] for name, values in summary["parameters"].items()]
@@ -29,4 +35,6 @@ def sample(
     notes.append("Calibration was " + "not " * (not summary["conventions"]["calibration_marginalized"]) + "marginalized.")
     if summary["ln_bayes_factor"] is not None:
         notes.append(f"ln B against noise: {summary['ln_bayes_factor']:.2f} ± {summary['ln_bayes_factor_error']:.2f}")
+    if "ln_bayes_factor_eccentric" in summary:
+        notes.append(f"ln B, eccentric against circular: {value:.2f} ± {error:.2f}")
     print_table(["parameter", "5 %", "median", "95 %"], rows, notes)

@@ -49,11 +49,11 @@ class Family:
     densest: float = np.nan
     sound_speed: float = np.nan
 
-    @property
+    @cached_property
     def min_mass(self) -> float:
         return float(min(branch.mass[0] for branch in self.branches))
 
-    @property
+    @cached_property
     def max_mass(self) -> float:
         """The heaviest star on the curve, which is the model's maximum mass if it `collapses`."""
         return float(max(branch.mass[-1] for branch in self.branches))

@@ -10,10 +10,6 @@ from tidings.eos.family import Branch, Family, deformability_of, mass_grid
 from tidings.errors import TidingsError
 
 NAMES = frozenset(str(name).upper() for name in lalsim.SimNeutronStarEOSNames)
-PAPER_MODELS = (
-    "SLY", "BHF_BBB2", "KDE0V", "KDE0V1", "SKOP", "H4", "HQC18", "SLY2", "SLY230A", "SKMP", "RS", "SK255", "SLY9",
-    "APR4_EPP", "SKI2", "SKI4", "SKI6", "SK272", "SKI3", "SKI5", "MPA1", "MS1B_PP", "MS1_PP",
-)  # fmt: skip
 
 
 def _branch(stars: object) -> Branch:

@@ -68,9 +68,12 @@ class Event:
         """The same for every model, so that their errors are paired; another for each event."""
         return np.random.default_rng([seed, zlib.crc32(self.lambda_tilde[:64].astype(np.float32).tobytes())])
 
+    @cached_property
+    def _mass_range(self) -> Array:
+        return np.array([self.mass_2.min(), (self.mass_2 if self.has_black_hole else self.mass_1).max()])
+
     def require_covered(self, family: Family) -> None:
-        stars = [self.mass_2] if self.has_black_hole else [self.mass_1, self.mass_2]
-        family.require_tides(np.array([extreme(mass) for mass in stars for extreme in (np.min, np.max)]), self.name)
+        family.require_tides(self._mass_range, self.name)
 
     def predicted(self, family: Family, mass_1: Array, mass_2: Array, picks: Numeric = (0.0, 0.0)) -> Array:
         """The model's Λ̃ at these masses."""

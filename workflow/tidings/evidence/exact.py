@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from tidings.arrays import Array
 from tidings.eos.family import Family
-from tidings.errors import CheckError
+from tidings.errors import CheckError, TidingsError
 from tidings.evidence.event import Estimate, Event
 from tidings.inference import coordinates as co
 from tidings.inference import mixture
@@ -85,11 +85,19 @@ class ExactEstimator:
         return x, walkers.ln_likelihood, ln_weights + walkers.ln_prior + walkers.ln_likelihood - np.log(densities)
 
     def __call__(self, family: Family) -> Estimate:
+        self.event.require_covered(family)
+        return self.under(self.run_prior.with_family(family, self.event.has_black_hole), family.name)
+
+    def eccentric_over_circular(self) -> tuple[float, float]:
+        """For a run that sampled the eccentricity: ln of the Bayes factor against a circular orbit, and its error."""
+        eccentric = self.under(self.run_prior, "its own prior")
+        circular = self.under(self.run_prior.holding({"eccentricity": 0.0}), "a circular orbit")
+        return eccentric.ln_evidence - circular.ln_evidence, float(np.linalg.norm(eccentric.noise - circular.noise))
+
+    def under(self, prior: Prior, name: str) -> Estimate:
+        """The evidence under another prior on the intrinsic parameters."""
         event, rng = self.event, self.event.rng(self.seed)
-        event.require_covered(family)
-        held = dict(zip(at.EXTRINSIC, self.peak.point[_EXTRINSIC], strict=True))
-        prior = self.run_prior.with_family(family, event.has_black_hole).holding(held)
-        found, x = self._find(prior, family.name, rng)
+        found, x = self._find(prior.holding(dict(zip(at.EXTRINSIC, self.peak.point[_EXTRINSIC], strict=True))), name, rng)
         found = found.unpinned(self.run_prior)
         cloud = found.points(self._with_extrinsics(x[rng.permutation(len(x))[:128]], 0)[0])
         proposal = mixture.fit_mixture(x, found.free, 5, rng, 10)
@@ -109,19 +117,24 @@ class ExactEstimator:
                 proposal = mixture.fit_mixture(x[typical], space.free, 11, rng, 12)
                 break
         if error > MAX_LN_LIKELIHOOD_ERROR:
-            raise CheckError(f"{event.name}: the likelihood under {family.name} cannot be made accurate ({error:.2g}).")
-        return self._integrate(space, proposal, family, rng)
+            raise CheckError(f"{event.name}: the likelihood under {name} cannot be made accurate ({error:.2g}).")
+        return self._integrate(space, proposal, name, rng)
 
-    def _integrate(self, space: Space, proposal: mixture.Mixture, family: Family, rng: np.random.Generator) -> Estimate:
+    def _black_hole_share(self, space: Space, x: Array) -> float:
+        family, points = space.prior.family, space.points(x)
+        if family is None:
+            return 0.0
+        masses = points[:, [at.MASS_1, at.MASS_2]] / (1 + space.prior.redshift_at(points[:, [at.DISTANCE]]))
+        family.require_tides(masses[:, int(self.event.has_black_hole) :], self.event.name)
+        return float(np.mean((masses[:, 0] > family.max_mass) | self.event.has_black_hole))
+
+    def _integrate(self, space: Space, proposal: mixture.Mixture, name: str, rng: np.random.Generator) -> Estimate:
         ln_batches, ln_collapsed = np.full(BATCHES, -np.inf), -np.inf
         for index in range(_MAX_ROUNDS):
             x, _, ln_weights = self._round(space, proposal, index, rng)
             weights = np.exp(ln_weights - ln_weights.max())
             ln_batches = np.logaddexp(ln_batches, ln_weights.max() + np.log(weights.reshape(-1, BATCHES).sum(0) + 1e-300))
-            points = space.points(x[resample(weights, 1024, rng)])
-            masses = points[:, [at.MASS_1, at.MASS_2]] / (1 + space.prior.redshift_at(points[:, [at.DISTANCE]]))
-            family.require_tides(masses[:, int(self.event.has_black_hole) :], self.event.name)
-            share = np.mean((masses[:, 0] > family.max_mass) | self.event.has_black_hole)
+            share = self._black_hole_share(space, x[resample(weights, 1024, rng)])
             ln_collapsed = np.logaddexp(ln_collapsed, ln_weights.max() + np.log(weights.sum() * share + 1e-300))
             ln_total = logsumexp(ln_batches)
             noise = (np.exp(ln_batches - ln_total) * BATCHES - 1) / np.sqrt(BATCHES * (BATCHES - 1))
@@ -130,6 +143,15 @@ class ExactEstimator:
             if index >= 1 and from_draws < TARGET_ERROR:
                 break
         if np.linalg.norm(noise) > MAX_ERROR:
-            raise CheckError(f"{self.event.name}: the evidence for {family.name} does not converge.")
+            raise CheckError(f"{self.event.name}: the evidence under {name} does not converge.")
         ln_evidence = ln_total - np.log((index + 1) * _ROUND)
         return Estimate(float(ln_evidence), noise, round(float(np.exp(ln_collapsed - ln_total)), 6))
+
+
+def exact_estimator(event: Event, seed: int = 0) -> ExactEstimator:
+    if event.likelihood is None or event.points is None:
+        raise TidingsError(
+            f"{event.name} holds samples but no likelihood. Exact evidence needs a result of `tidings sample` with "
+            "TaylorF2 and no calibration; use --method auto."
+        )
+    return ExactEstimator(event, event.likelihood, event.points, seed)

@@ -38,14 +38,9 @@ def resolve(method: Method, event: Event) -> Method:
 def estimator(event: Event, method: Method = "auto", seed: int = 0) -> Callable[[Family], Estimate]:
     method = resolve(method, event)
     if method == "exact":
-        from tidings.evidence.exact import ExactEstimator  # loads compiled code, which the others do not need
+        from tidings.evidence.exact import exact_estimator  # loads compiled code, which the others do not need
 
-        if event.likelihood is None or event.points is None:
-            raise TidingsError(
-                f"{event.name} holds samples but no likelihood. Exact evidence needs a TaylorF2 result of "
-                "`tidings sample`; use --method auto."
-            )
-        return ExactEstimator(event, event.likelihood, event.points, seed)
+        return exact_estimator(event, seed)
     if event.tidal_prior is None:
         raise TidingsError(f"The tidal prior of {event.name} is not flat from 0, so only --method exact can use it.")
     if np.ptp(event.mass_ratio) == 0 and method == "paper":

@@ -11,6 +11,7 @@ from tidings.eos.family import Family
 from tidings.errors import TidingsError
 from tidings.evidence.event import Estimate, Event, TidalPrior
 from tidings.evidence.surface import SOFTNESS, fit_surfaces
+from tidings.signal.binary import tilde_weights
 
 ROWS, CELLS = 24, 64  # in q and in Λ̃
 BLOCKS = 512  # of samples, over which errors are summed
@@ -26,6 +27,34 @@ class _Model(NamedTuple):
     gradient: Array  # of the table, by parameter
     shifts: Array  # of the parameters, by block of samples
     favour: Array  # the change of ln share, by block of samples
+
+
+def _locate(grid: Array, predicted: Array, rows: Array) -> tuple[Array, Array, Array]:
+    """For linear interpolation in the table: each value's flat index, its fraction, and whether it is inside."""
+    place = (predicted - grid[0]) / (grid[1] - grid[0])
+    inside = (place >= 0) & (place < len(grid) - 1)
+    fraction, index = np.modf(np.where(inside, place, 0))
+    return rows * len(grid) + index.astype(int), fraction, inside
+
+
+class QuickEvidence(NamedTuple):
+    event: Event
+    masses: Array  # (2, stars)
+    factors: Array  # of Λ1 and Λ2 in Λ̃
+    picks: Array
+    rows: Array
+    grid: Array
+    table: Array
+
+    def terms(self, family: Family) -> Array:
+        """The likelihood of each pair of masses under the model."""
+        predicted = (self.factors * family.deformability(self.masses, self.picks)).sum(0)
+        index, fraction, inside = _locate(self.grid, predicted, self.rows)
+        return inside * ((1 - fraction) * self.table.flat[index] + fraction * self.table.flat[index + 1]) + 1e-300
+
+    def __call__(self, family: Family) -> float:
+        self.event.require_covered(family)
+        return float(np.log(self.terms(family).mean()))
 
 
 def _window(residuals: Array, spread: float) -> Array:
@@ -91,12 +120,14 @@ class SampleEstimator:
         expected[:, [0, -1]] /= 2
         self.foreseen = expected @ _window(self.grid[:, None] - self.grid, self.spread)
 
-    def _deposit(self, predicted: Array, rows: Array) -> tuple[Array, Array, Array]:
-        """For linear interpolation in the table: each value's flat index, its fraction, and whether it is inside."""
-        place = (predicted - self.grid[0]) / (self.grid[1] - self.grid[0])
-        inside = (place >= 0) & (place < _TABLE_POINTS - 1)
-        fraction, index = np.modf(np.where(inside, place, 0))
-        return rows * _TABLE_POINTS + index.astype(int), fraction, inside
+    def quick(self, stars: int = 256) -> "QuickEvidence":
+        """The same evidence, with no error or limit, from masses at evenly spaced ranks in q."""
+        event, order = self.event, np.argsort(self.event.mass_ratio, kind="stable")
+        marks = (np.arange(stars) + 0.5) / stars * event.weights.sum()
+        rows = order[np.searchsorted(np.cumsum(event.weights[order]), marks)]
+        masses = np.array([event.mass_1[rows], event.mass_2[rows]])
+        factors = np.array(tilde_weights(event.mass_ratio[rows])) * [[not event.has_black_hole], [1]]
+        return QuickEvidence(event, masses, factors, self.picks[:, rows], self.row[rows], self.grid, self.table)
 
     def _limit(self, residuals: Array, predicted: Array) -> float:
         """If the likelihood keeps falling from the nearest samples to the curve, it is below their mean density."""
@@ -122,7 +153,7 @@ class SampleEstimator:
         self._require_prior_support(family, predicted)
         residuals = event.lambda_tilde - predicted
         collapsed = (event.mass_1 > family.max_mass) | event.has_black_hole
-        index, fraction, inside = self._deposit(predicted, self.row)
+        index, fraction, inside = _locate(self.grid, predicted, self.row)
         lower, upper = weights * inside * (1 - fraction), weights * inside * fraction
         terms = lower * self.table.ravel()[index] + upper * self.table.ravel()[index + 1]
 

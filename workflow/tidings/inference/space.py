@@ -204,7 +204,8 @@ class Space:
         if "luminosity_distance" in prior.marginals:
             snr, per_snr = np.linalg.norm(self.peak.snr), -1 / taylorf2.amplitude(self.peak.point[at.CHIRP_MASS], 1.0)
             self._choose(co.SIZE, snr * per_snr, (5 + 0.1 * snr) * self.window * per_snr)
-            box[co.SIZE, 0] = max(box[co.SIZE, 0], 0.1 * per_snr)
+            # A prior in volume puts nearly all its mass at faint amplitudes, where walkers would lose the signal.
+            box[co.SIZE, 0] = max(box[co.SIZE, 0], 0.45 / self.window * snr * per_snr)
         whole_sky = np.ptp(box[co.AZIMUTH]) * np.ptp(box[co.HEIGHT]) > 3.9 * np.pi
         if whole_sky:
             box[co.AZIMUTH], box[co.HEIGHT] = (0, 2 * np.pi), (-1, 1)
@@ -247,6 +248,7 @@ class Space:
     def railing(self, x: Array) -> list[str]:
         """The coordinates in which samples come near a bound that the program chose."""
         margin = 0.1 * np.ptp(self._box, axis=1)
+        margin[co.SIZE] /= 3
         near = np.column_stack([x.min(0) < self._box[:, 0] + margin, x.max(0) > self._box[:, 1] - margin])
         return [co.LABELS[slot] for slot in np.flatnonzero((near & self._chosen).any(1))]
 

@@ -12,7 +12,7 @@ from tidings.errors import TidingsError
 from tidings.signal.data import Data
 
 MAX_INPAINTED_SAMPLES = 6000
-LOUD = 15.0  # the SNR, within _GLITCH_SECONDS, of what counts as a loud glitch
+LOUD = 30.0  # an SNR within _GLITCH_SECONDS; the everyday unsteadiness of real noise reaches 20
 _GLITCH_SECONDS = 0.125
 
 

@@ -1,0 +1,26 @@
+"""The instrument and the analysis for which a bias is computed."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from tidings.settings import Detector, Detectors, Injection, Strict, Waveform
+
+Width = Annotated[float, Field(ge=0, allow_inf_nan=True)]
+
+
+class Analysis(Strict):
+    """The defaults are the eccentricity paper's, except that e0 is at 10 Hz."""
+
+    detectors: Detectors = {"H1": Detector(asd="aLIGO_O4_high_asd.txt")}
+    # The direction only weighs the detectors of a network against each other, since each source states its SNR.
+    ra: float = Injection.model_fields["ra"].default
+    dec: float = Injection.model_fields["dec"].default
+    theta_jn: float = 0.0
+    psi: float = 0.0
+    minimum_frequency: Annotated[float, Field(ge=2, le=200)] = 20.0
+    waveform: Waveform = Waveform(tidal_order=6)
+    # Standard deviations of Gaussian priors. 0 fixes the parameter, and infinity is no prior.
+    delta_lambda_tilde_width: Width = 500.0
+    spin_width: Width = 0.0
+    lambda_max: Annotated[float, Field(gt=0)] = 5000.0  # bounds Λ1 and Λ2 in the nonlinear and sampled biases

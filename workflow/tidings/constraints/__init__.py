@@ -1,0 +1,1 @@
+"""Inference of the equation of state itself, from events and pulsars."""

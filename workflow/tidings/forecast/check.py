@@ -1,0 +1,58 @@
+"""The fast evidence beside the exact one, from real sampler runs on the same signal and the same noise."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tidings.arrays import Array
+from tidings.bias.methods import as_run
+from tidings.bias.setup import Sources
+from tidings.evidence.exact import exact_estimator
+from tidings.evidence.posterior import read_event
+from tidings.forecast.distributions import as_bilby_prior
+from tidings.forecast.fast import FastEvidence
+from tidings.inference import parameters as at
+from tidings.inference.quadrature import Quadrature, aim
+from tidings.inference.result import read_result
+from tidings.inference.run import sample
+from tidings.settings import Run
+from tidings.signal.taylorf2 import amplitude
+
+
+def _run_of(evidence: FastEvidence, source: Sources, redshift: float, noise_seed: int | None) -> Run:
+    """The fast evidence's own prior, with the distance sampled."""
+    settings = as_run(evidence.analysis, source, "mcmc").model_dump()
+    spin = f"Gaussian(mu=0, sigma={evidence.analysis.spin_width})" if evidence.analysis.spin_width else 0.0
+    settings["priors"] |= dict.fromkeys(("mass_1", "mass_2"), as_bilby_prior(evidence.mass, 1 + redshift))
+    settings["priors"] |= {"chi_1": spin, "chi_2": spin, "luminosity_distance": "PowerLaw(alpha=2, minimum=0, maximum=1e5)"}
+    settings["injection"]["noise_seed"] = noise_seed
+    changes = {"redshift": redshift, "fix": ["theta_jn", "psi", "ra", "dec"], "time_window": 0.1, "effective_samples": 2000}
+    return Run.model_validate(settings | changes)
+
+
+def _weights(fine: Quadrature, truth: Array, evidence: FastEvidence) -> Array:
+    """The run's data on the fast evidence's nodes, summed over detectors as seen from the true direction."""
+    rule = fine.about(truth).compress(evidence.band.edges)
+    weights = amplitude(truth[at.CHIRP_MASS], truth[at.DISTANCE]) * aim(fine.network, truth)[0] @ rule.weights
+    return np.pad(weights, (0, len(evidence.band.frequencies) - len(weights)))[None]
+
+
+def compare_with_exact(evidence: FastEvidence, sources: Sources, redshifts: Array, noise_seed: int | None) -> pd.DataFrame:
+    """A row for each source and model: ln BF over the first model, fast and exact. No `noise_seed` is no noise."""
+    tables = []
+    for i in range(len(sources)):
+        source, seed = sources[i : i + 1], None if noise_seed is None else noise_seed + i
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / f"source-{i}.hdf5"
+            sample(_run_of(evidence, source, float(redshifts[i]), seed), path)
+            event, truth = read_event(path), read_result(path).truth
+        assert event.likelihood is not None
+        weights = _weights(event.likelihood.fine, at.to_points(truth, event.likelihood.epoch)[0], evidence)
+        fast, estimate = evidence(source, redshifts[i], weights)[0], exact_estimator(event)
+        exact = np.array([estimate(family).ln_evidence for family in evidence.families])
+        columns = {"source": i, "snr": source.snr[0], "eccentricity": source.eccentricity[0]}
+        columns |= {"eos": [family.name for family in evidence.families], "fast": fast - fast[0], "exact": exact - exact[0]}
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables, ignore_index=True)
