@@ -1,22 +1,22 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from tidings.cli import options
 from tidings.cli.output import AsJson, chatter_to_stderr, number, print_json, print_table
+from tidings.errors import TidingsError
 
 
 def evidence(
-    posteriors: options.Posteriors,
+    posteriors: options.Posteriors = None,
     eos: Annotated[
         list[str] | None, typer.Option(metavar="SOURCE", help="A model; repeat for more. Default: the paper's 23.")
     ] = None,
     reference: Annotated[str, typer.Option(metavar="SOURCE", help="The model to divide by.")] = "SLY",
-    method: Annotated[
-        Literal["auto", "exact", "samples", "paper"],
-        typer.Option(case_sensitive=False, help="auto is exact where the file has a likelihood, else samples."),
-    ] = "auto",
+    method: options.Method = "auto",
+    pulsar: options.Radio = None,
+    nicer: options.Xray = None,
     tidal_prior: options.TidalPrior = None,
     redshift: options.Redshift = None,
     lambda_max: options.LambdaMax = None,
@@ -27,11 +27,14 @@ def evidence(
     as_json: AsJson = False,
 ) -> None:
     """Rank equations of state by their Bayes factors, for each event and for the stack."""
+    if not (posteriors or pulsar or nicer):
+        raise TidingsError("Give at least one posterior file, or GW170817 or GW190425.")
     with chatter_to_stderr():
         import math
 
         from tidings.eos.named import NAMES
         from tidings.settings import PAPER_MODELS
+        from tidings.evidence.pulsars import load_pulsars
         from tidings.evidence.ranking import rank
 
         events = options.read_events(
@@ -43,7 +46,7 @@ def evidence(
         reference = by_stem.get(reference, reference)
         loaded = options.load_families(list(dict.fromkeys([*sources, reference])), units, max_mass)
         families, base = [loaded[source] for source in sources], loaded[reference]
-        rows = rank(events, families, base, method, seed)
+        rows = rank(events, families, base, method, seed, load_pulsars(pulsar or [], nicer or []))
     if as_json:
         return print_json([row._asdict() for row in rows])
     order = {event: i for i, event in enumerate(dict.fromkeys(row.event for row in rows))}

@@ -12,12 +12,16 @@ import typer
 from tidings.cli.bias import bias
 from tidings.cli.eos import eos
 from tidings.cli.evidence import evidence
+from tidings.cli.forecast import forecast
+from tidings.cli.infer import infer, weigh
+from tidings.cli.project import init, step
 from tidings.cli.sample import sample
 from tidings.errors import TidingsError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (eos, evidence, bias, sample):
+for command in (eos, evidence, infer, weigh, bias, forecast, sample, init):
     app.command()(command)
+app.command(hidden=True)(step)
 
 
 @app.callback(invoke_without_command=True)

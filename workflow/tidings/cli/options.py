@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -21,7 +21,9 @@ Units = Annotated[
 MaxMass = Annotated[
     list[str] | None, typer.Option(metavar="[EOS=]MASS", help="States that stars above this mass are black holes.")
 ]
-Posteriors = Annotated[list[str], typer.Argument(metavar="POSTERIOR...", help="Posterior files, one for each event.")]
+Posteriors = Annotated[
+    list[str] | None, typer.Argument(metavar="POSTERIOR...", help="A file for each event, or GW170817 or GW190425.")
+]
 TidalPrior = Annotated[
     list[str] | None,
     typer.Option(metavar="[EVENT=]PRIOR", help="flat-tilde or flat-components, where the file does not record it."),
@@ -29,6 +31,15 @@ TidalPrior = Annotated[
 Redshift = Annotated[list[str] | None, typer.Option(metavar="[EVENT=]Z", help="Converts detector-frame masses.")]
 LambdaMax = Annotated[list[str] | None, typer.Option(metavar="[EVENT=]MAX", help="The tidal prior's upper bound.")]
 Label = Annotated[list[str] | None, typer.Option(metavar="[EVENT=]LABEL", help="One of a file's several analyses.")]
+Method = Annotated[
+    Literal["auto", "exact", "samples", "paper"],
+    typer.Option(case_sensitive=False, help="auto is exact where a file has its likelihood, else samples."),
+]
+Radio = Annotated[
+    list[str] | None, typer.Option("--pulsar", metavar="NAME[=M+-ERR]", help="A radio mass: J0348, J0740, J1614, or your own.")
+]
+Xray = Annotated[list[Path] | None, typer.Option("--nicer", metavar="FILE", help="Samples of a pulsar's mass and radius.")]
+Folder = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the tables and figures here.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds every random draw.")]
 
 
@@ -66,7 +77,7 @@ def load_families(sources: list[str], units: list[str] | None, max_mass: list[st
     return families
 
 
-def read_events(posteriors: list[str], **options: list[str] | None) -> Iterator["Event"]:
+def read_events(posteriors: list[str] | None, **options: list[str] | None) -> Iterator["Event"]:
     """The events, one at a time, each with the facts that the options give for it or for all."""
     from collections import Counter
 
@@ -75,9 +86,9 @@ def read_events(posteriors: list[str], **options: list[str] | None) -> Iterator[
     from tidings.files import file_stem
     from tidings.settings import validate
 
-    public = [None if Path(posterior).exists() else public_event(posterior) for posterior in posteriors]
     if not posteriors:
         return iter(())
+    public = [None if Path(posterior).exists() else public_event(posterior) for posterior in posteriors]
     names = [known.name if known else file_stem(Path(path)) for known, path in zip(public, posteriors, strict=True)]
     twice, count = Counter(known.event if known else name for known, name in zip(public, names, strict=True)).most_common(1)[0]
     if count > 1:

@@ -85,9 +85,9 @@ def highest_sound_speed(pressure: Array, energy: Array, up_to: float) -> float:
     return float(np.sqrt(((pressure[upper] - pressure[lower]) / (energy[upper] - energy[lower])).max(initial=0)))
 
 
-def solve(name: str, pressure: Array, energy: Array, notes: tuple[str, ...] = ()) -> Family:
+def solve(name: str, pressure: Array, energy: Array, notes: tuple[str, ...] = (), twins: bool = True) -> Family:
     """The family of a clean table that reaches the surface."""
-    stars = solve_stars(pressure, energy)
+    stars = solve_stars(pressure, energy, twins)
     stars = stars[np.isfinite(stars).all(1) & (stars[:, 2] > 0)]
     family = family_of(name, stars[:, 0], stars[:, 1], stars[:, 2], notes)
     densest = stars[stars[:, 0] == family.branches[-1].mass[-1], 3][0]

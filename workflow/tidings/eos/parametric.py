@@ -39,7 +39,8 @@ def adiabatic_index(gammas: Array) -> Array:
 
 def _integral(values: Array) -> Array:
     # The trapezoid rule with its first Euler-Maclaurin correction.
-    step, slopes = SPECTRAL_X[1], np.gradient(values, edge_order=2)
+    step, rises = SPECTRAL_X[1], np.diff(values)
+    slopes = np.concatenate([[3 * rises[0] - rises[1]], rises[1:] + rises[:-1], [3 * rises[-1] - rises[-2]]]) / 2
     return step * (np.cumsum(values) - (values + values[0]) / 2 - (slopes - slopes[0]) / 12)
 
 

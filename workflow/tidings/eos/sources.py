@@ -13,7 +13,7 @@ from tidings.settings import EosSource
 
 
 def _from_parameters(source: str) -> Family:
-    from tidings.eos.barotrope import solve_table
+    from tidings.eos.barotrope import solve
     from tidings.eos.parametric import PARAMETRIZATIONS
 
     kind, _, text = source.lower().partition(":")
@@ -26,7 +26,7 @@ def _from_parameters(source: str) -> Family:
         pressure, energy = form.matter(parameters)
     if not np.isfinite([pressure, energy]).all() or (np.diff(pressure) <= 0).any() or energy[-1] > 1e6:
         raise TidingsError(f"'{source}' gives no stable matter. Usual values run from {form.low} to {form.high}.")
-    return solve_table(source, pressure, energy)
+    return solve(source, pressure, energy, twins=False)
 
 
 def _with_maximum(family: Family, max_mass: float) -> Family:

@@ -11,6 +11,7 @@ from tidings.eos.family import SOLAR_RADIUS_KM
 from tidings.jit import formula, kernel, subroutine
 
 SATURATION = 2.0e-4  # the energy density of nuclear matter, 150 MeV/fm³
+_DENSEST = 60 * SATURATION  # past a maximum mass, no stable branch begins above this
 MAX_STARS = 3000
 ENTHALPY, PRESSURE, ENERGY, IS_STOP = range(4)
 
@@ -107,13 +108,13 @@ def _star(fine: Array, rows: int, centre: float, out: Array) -> None:
 
 
 @kernel
-def _sequence(pressure: Array, energy: Array, fine: Array, stars: Array) -> int:
+def _sequence(pressure: Array, energy: Array, twins: bool, fine: Array, stars: Array) -> int:
     """March up in central enthalpy, in steps short enough that mass, radius and ln Λ interpolate linearly."""
     rows = _refine(pressure, energy, fine)
     top, first = fine[ENTHALPY, rows - 1], 0
     while first < rows - 1 and fine[ENERGY, first] < 0.9 * SATURATION:
         first += 1
-    centre, step, count, jump = min(max(fine[ENTHALPY, first], 0.012), top / 2), 0.03, 1, 0
+    centre, step, count, jump = min(max(fine[ENTHALPY, first], 0.012), 0.04, top / 2), 0.03, 1, 0
     _star(fine, rows, centre, stars[0])
     while centre < top and count < len(stars):
         while jump < rows - 1 and not (
@@ -128,18 +129,21 @@ def _sequence(pressure: Array, energy: Array, fine: Array, stars: Array) -> int:
         change = max(abs(np.log(abs(new[2] / old[2]))) / allowed, abs(gain) / 0.04)
         if change < 1.6 or step < 1e-5 or change != change:
             count, centre = count + 1, following
+            if gain < 0 and (new[3] > _DENSEST or (not twins and 0.5 < new[0] < old[0] and new[1] < 40)):
+                break
         step = min(0.15, step * min(1.6, max(0.2, 1 / change))) if change > 0 else 0.05
         if centre == fine[ENTHALPY, jump]:
             step = 1e-3  # a new core grows as the square root of the step
     return count
 
 
-def solve_stars(pressure: Array, energy: Array) -> Array:
+def solve_stars(pressure: Array, energy: Array, twins: bool = True) -> Array:
     """Rows of mass (M☉), radius (km), Λ and central energy density, from light stars to the table's end.
 
     Both inputs are positive and never fall. A repeated pressure is a first-order phase transition.
+    Without `twins`, the rows end just past the first maximum in mass.
     """
     span = np.log(pressure[-1] / pressure[0]) + 2 * np.log(energy[-1] / energy[0])
     fine, stars = np.empty((4, len(pressure) + int(span / 0.05) + 2)), np.empty((MAX_STARS, 4))
-    count = _sequence(np.require(pressure, float, "CW"), np.require(energy, float, "CW"), fine, stars)
+    count = _sequence(np.require(pressure, float, "CW"), np.require(energy, float, "CW"), twins, fine, stars)
     return stars[:count]

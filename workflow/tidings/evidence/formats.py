@@ -36,6 +36,7 @@ ALIASES = {
     "weights": ("weight", "w"),
     "log_weights": ("log_weight", "logwt", "ln_weight", "ln_weights", "logw"),
 }
+Aliases = Mapping[str, tuple[str, ...]]
 _FLAT = re.compile(r"\bUniform\(minimum=([-+.\deE]+), maximum=([-+.\deE]+)")
 
 
@@ -49,13 +50,13 @@ class Samples:
     label: str | None = None
 
 
-def _gather(path: Path, names: Iterable[str], read: Callable[[str], Any]) -> Samples:
+def _gather(path: Path, names: Iterable[str], read: Callable[[str], Any], aliases: Aliases = ALIASES) -> Samples:
     names = list(names)
     present: dict[str, list[str]] = {}
     for name in names:
         present.setdefault(plain(name), []).append(name)
     columns = {}
-    for ours, theirs in ALIASES.items():
+    for ours, theirs in aliases.items():
         found = next((present[plain(name)] for name in (ours, *theirs) if plain(name) in present), None)
         if found is None:
             continue
@@ -183,19 +184,19 @@ def _read_json(path: Path, label: str | None) -> Samples:
     return samples
 
 
-def _read_npz(path: Path) -> Samples:
+def _read_npz(path: Path, aliases: Aliases) -> Samples:
     with np.load(path, allow_pickle=False) as arrays:
         for member in arrays.zip.infolist():
             if member.file_size > 2**31:
                 raise TidingsError(f"{path}: '{member.filename}' unpacks to more than 2 GiB. Thin it.")
-        return _gather(path, arrays.files, lambda name: arrays[name])
+        return _gather(path, arrays.files, lambda name: arrays[name], aliases)
 
 
-def _read_columns(path: Path) -> Samples:
+def _read_columns(path: Path, aliases: Aliases) -> Samples:
     table = read_table(path)
     if not table.header:
         raise TidingsError(f"{path}: found no header with one name for each of its {table.width} columns. Add one.")
-    samples = _gather(path, table.header, lambda name: table.numbers(table.header.index(name)))
+    samples = _gather(path, table.header, lambda name: table.numbers(table.header.index(name)), aliases)
     names = set(map(plain, table.header))
     # LALInference has these columns only from --tidalT, under which it samples them with flat priors.
     if {"lambdat", "dlambdat", "logl", "logprior"} <= names and "lambda1" not in names:
@@ -203,7 +204,8 @@ def _read_columns(path: Path) -> Samples:
     return samples
 
 
-def read_samples(path: Path, label: str | None = None) -> Samples:
+def read_samples(path: Path, label: str | None = None, aliases: Aliases = ALIASES) -> Samples:
+    """`aliases` names other columns than a binary's, for npz and text files."""
     if not path.is_file():
         raise TidingsError(f"{path}: no such file.")
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
@@ -214,6 +216,6 @@ def read_samples(path: Path, label: str | None = None) -> Samples:
             raise TidingsError(f"{path}: a pickle can run code, so it is not read. Save the result as HDF5 or JSON.")
         if ".json" in suffixes:
             return _read_json(path, label)
-        return _read_npz(path) if ".npz" in suffixes else _read_columns(path)
+        return _read_npz(path, aliases) if ".npz" in suffixes else _read_columns(path, aliases)
     except (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError, EOFError, zipfile.BadZipFile) as error:
         raise TidingsError(f"{path}: the file is damaged, or not in a layout that Tidings knows ({error}).") from error

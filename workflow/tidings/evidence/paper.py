@@ -83,11 +83,18 @@ class PaperEstimator:
             total += across * self.step[part][near] @ up.T
         return total.ravel() / (2 * np.pi * np.prod(np.diag(self.kernel)) * len(curves))
 
-    def __call__(self, family: Family) -> Estimate:
+    def ln_evidence(self, family: Family) -> float:
+        """With no limit in place of a kernel's tail, for weighing many models against each other."""
+        return float(np.log((self.mean @ self._line_integral(self._curves(family), self.q > 0))[0] + 1e-300))
+
+    def _curves(self, family: Family) -> list[Array]:
         self.event.require_covered(family)
         layers = len(family.layers.ln_deformability)
         picks = itertools.product((np.arange(layers) + 0.5) / layers, repeat=2)
-        curves = [self.event.predicted(family, *self.masses, pick) for pick in picks]
+        return [self.event.predicted(family, *self.masses, pick) for pick in picks]
+
+    def __call__(self, family: Family) -> Estimate:
+        curves = self._curves(family)
         collapsed = (self.masses[0] > family.max_mass) | self.event.has_black_hole
         of_black_holes = self._line_integral(curves, collapsed)
         integral = of_black_holes + self._line_integral(curves, ~collapsed)
