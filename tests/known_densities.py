@@ -23,7 +23,9 @@ def likelihood(peaks, q, lambda_tilde):
     total = 0
     for weight, q0, l0, sq, sl, rho in peaks:
         x, y = (q - q0) / sq, (lambda_tilde - l0) / sl
-        total += weight * np.exp(-(x * x - 2 * rho * x * y + y * y) / (2 - 2 * rho**2)) / (sq * sl * np.sqrt(1 - rho**2))
+        total += (
+            weight * np.exp(-(x * x - 2 * rho * x * y + y * y) / (2 - 2 * rho**2)) / (sq * sl * np.sqrt(1 - rho**2))
+        )
     return total
 
 
@@ -40,6 +42,8 @@ def draw_event(peaks, prior, count, rng):
         q = rng.uniform(0.4, 1, 200_000)
         tides = rng.uniform(0, prior.most[0], (2, len(q)))
         lambda_tilde = tides[0] if prior.kind == "flat-tilde" else binary.tides_to_tilde(*tides, q)[0]
-        kept.append(np.column_stack([q, lambda_tilde])[rng.uniform(0, top, len(q)) < likelihood(peaks, q, lambda_tilde)])
+        kept.append(
+            np.column_stack([q, lambda_tilde])[rng.uniform(0, top, len(q)) < likelihood(peaks, q, lambda_tilde)]
+        )
     q, lambda_tilde = np.concatenate(kept)[:count].T
     return Event("known", *binary.component_masses(CHIRP_MASS, q), lambda_tilde, np.ones(count), prior)

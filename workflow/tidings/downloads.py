@@ -39,7 +39,12 @@ def _transfer(url: str, checksums: str | None, path: Path) -> None:
             file.write(chunk)
             digest.update(chunk)
             if time.monotonic() - reported > 2:
-                log.info("%s: %.0f of %.0f MB", path.name, file.tell() / 1e6, int(response.headers.get("Content-Length", 0)) / 1e6)
+                log.info(
+                    "%s: %.0f of %.0f MB",
+                    path.name,
+                    file.tell() / 1e6,
+                    int(response.headers.get("Content-Length", 0)) / 1e6,
+                )
                 reported = time.monotonic()
         if expected not in (None, f"md5:{digest.hexdigest()}"):
             raise requests.RequestException("its checksum differs from the published one")
@@ -68,4 +73,6 @@ def fetch(name: str) -> Path:
                 break
             log.info("%s: %s; trying again", path.name, cause)
             time.sleep(FIRST_PAUSE * 2**attempt)
-    raise TidingsError(f"Could not download {url}: {cause}.\nFetch it another way and save it as {path}, or as $TIDINGS_DATA/{name}.")
+    raise TidingsError(
+        f"Could not download {url}: {cause}.\nFetch it another way and save it as {path}, or as $TIDINGS_DATA/{name}."
+    )

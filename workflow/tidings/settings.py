@@ -144,6 +144,11 @@ class Detector(Strict):
             raise ValueError("glitches and channel need strain")
         return self
 
+    def files(self) -> list[Path]:
+        """Leaving out noise curves that Bilby ships, which go by bare names."""
+        curves = [name for name in (self.asd, self.psd) if name and ("/" in name or Path(name).is_file())]
+        return [Path(name) for name in (*curves, self.strain, self.calibration and self.calibration.envelope) if name]
+
 
 def _by_name(detectors: Any) -> Any:
     if isinstance(detectors, list) and all(isinstance(name, str) for name in detectors):
@@ -225,12 +230,18 @@ class Run(Strict):
         return shipped if shipped.is_file() and not Path(self.prior).is_file() else Path(self.prior)
 
     def input_files(self) -> list[Path]:
-        """The files that the run reads, leaving out curves and models that it takes from a library by name."""
-        names = [name for detector in self.detectors.values() for name in (detector.asd, detector.psd)]
-        names += [detector.calibration.envelope for detector in self.detectors.values() if detector.calibration]
+        """The files that the run reads."""
         tables = [path for eos in (self.eos, self.injection and self.injection.eos) if eos for path in eos.files()]
-        strain = [Path(detector.strain) for detector in self.detectors.values() if detector.strain]
-        return [self.prior_file, *strain, *tables, *(Path(name) for name in names if name and ("/" in name or Path(name).is_file()))]
+        return [self.prior_file, *tables, *(path for detector in self.detectors.values() for path in detector.files())]
+
+
+class Facts(Strict):
+    """What the user says about an event."""
+
+    redshift: NonNegativeFloat | None = None
+    tidal_prior: Annotated[Literal["flat-tilde", "flat-components"], _lower_case] | None = None
+    lambda_max: PositiveFloat | None = None
+    label: str | None = None
 
 
 M = TypeVar("M", bound=BaseModel)

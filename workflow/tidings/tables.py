@@ -151,7 +151,11 @@ def _cells(path: Path, lines: list[str], separator: str, decimal: str, width: in
             )  # fmt: skip
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         raise TidingsError(f"{path}: the rows differ in length ({str(error).strip()}). Mend them.") from error
-    if separator == " " and (short := cells[width - 1].isna()).any() and len(lines[int(short.argmax())].split()) < width:
+    if (
+        separator == " "
+        and (short := cells[width - 1].isna()).any()
+        and len(lines[int(short.argmax())].split()) < width
+    ):
         # With no mark for an empty cell, a short row puts its values under the wrong columns.
         raise TidingsError(f"{path}: data row {short.argmax() + 1} lacks a number. Mend or remove the row.")
     return [cells[column].to_numpy() for column in cells]

@@ -15,6 +15,7 @@ from tidings.bias.setup import Band, Sources, model_of
 from tidings.errors import TidingsError
 from tidings.settings import Run, Sampler, validate
 from tidings.signal import binary, taylorf2
+from tidings.signal.injection import source_parameters
 
 REPORTED = ("chirp_mass", "symmetric_mass_ratio", "lambda_tilde")
 _CHUNK = 512  # sources at a time: their arrays fit in the processor's cache
@@ -69,6 +70,18 @@ def predict_bias(analysis: Analysis, sources: Sources, method: Literal["fcv", "n
             reported = time.monotonic()
     names = [f"{kind}_{name}" for kind in ("sigma", "bias") for name in REPORTED] + ["match"]
     return pd.DataFrame(numbers, columns=names[: numbers.shape[1]]).assign(flag=pd.Categorical(flags))
+
+
+def setting_of(run: Run) -> tuple[Analysis, Sources]:
+    """The instrument and the source of an injection run, for its Fisher matrix and bias."""
+    injection = run.injection
+    if injection is None or injection.snr is None or run.redshift is None:
+        raise TidingsError("A run's bias is predicted from its injection, which must give its snr and redshift.")
+    settings = run.model_dump(include={"detectors", "minimum_frequency", "waveform"})
+    analysis = Analysis.model_validate(settings | injection.model_dump(include={"ra", "dec", "theta_jn", "psi"}))
+    p = source_parameters(injection, run.redshift)
+    masses, tides, spins = ((p[f"{name}_1"], p[f"{name}_2"]) for name in ("mass", "lambda", "chi"))
+    return analysis, Sources.of(masses, tides, injection.eccentricity, injection.snr, spins)
 
 
 def as_run(analysis: Analysis, source: Sources, sampler: Sampler, seed: int = 0) -> Run:

@@ -113,7 +113,9 @@ def _height(land: Landscape, y: Array, unwrapped: bool) -> float:
         for n in range(count):
             work[1, n], work[2, n] = work[1, n] * c + work[2, n] * s, work[2, n] * c - work[1, n] * s
     if land.spin_precision < np.inf:
-        height -= land.spin_precision * ((y[CHI_1] - land.centre[CHI_1]) ** 2 + (y[CHI_2] - land.centre[CHI_2]) ** 2) / 2
+        height -= (
+            land.spin_precision * ((y[CHI_1] - land.centre[CHI_1]) ** 2 + (y[CHI_2] - land.centre[CHI_2]) ** 2) / 2
+        )
     return height
 
 
@@ -226,7 +228,9 @@ def _find_peaks(land: Landscape, signals: Array, weights: Array, powers: Array, 
             height = 0.0
             for stage in range(3):  # least squares, then the overlap with the tides held, then all of it
                 if stage < 2 or height > best - 0.005 * total:
-                    height = _climb(land, y, stage == 0, stage < 2 and attempt > 0, total * (1e-5 if stage < 2 else 1e-11))
+                    height = _climb(
+                        land, y, stage == 0, stage < 2 and attempt > 0, total * (1e-5 if stage < 2 else 1e-11)
+                    )
             if height > best:
                 best = height
                 for i in range(SIZE):
@@ -237,7 +241,7 @@ def _find_peaks(land: Landscape, signals: Array, weights: Array, powers: Array, 
 def find_peaks(
     analysis: Analysis, band: Band, sources: Sources, weights: Array | None = None, spin_centre: float | None = None
 ) -> dict[str, Array]:
-    """The best circular template for each source. `weights` may add noise; the spin prior is centred on the truth."""
+    """The best circular template for each source. `weights` may add noise."""
     truth, power = sources.truth, band.weights(sources)
     used = slice(np.flatnonzero(power.any(0))[-1] + 1)
     count, zeros = used.stop, np.zeros(len(sources))

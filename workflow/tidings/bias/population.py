@@ -35,7 +35,9 @@ def read_columns(path: Path, wanted: dict[str, tuple[str, ...]]) -> tuple[dict[s
     for name, column in found.items():
         unit = re.search(r"[(\[](.+)[)\]]", table.header[column])
         if unit and not re.fullmatch(r"m(sun|sol|o|odot)?|solarmass(es)?|mpc|1|", plain(unit[1])):
-            raise TidingsError(f"{path}: {name} is in '{unit[1]}'. Give masses in M☉, distances in Mpc, the rest plain.")
+            raise TidingsError(
+                f"{path}: {name} is in '{unit[1]}'. Give masses in M☉, distances in Mpc, the rest plain."
+            )
     rest = {name: table.text(i) for i, name in enumerate(table.header) if i not in found.values() and name}
     return {name: table.numbers(column) for name, column in found.items()}, rest
 

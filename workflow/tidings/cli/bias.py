@@ -53,7 +53,9 @@ def bias(
     eccentricity: Annotated[float | None, typer.Option(help="At --eccentricity-frequency.")] = None,
     eccentricity_frequency: Annotated[float, typer.Option(help="In Hz. The paper's numbers need 20.")] = 10.0,
     method: Annotated[Literal["fcv", "nonlinear", "dynesty", "mcmc"], typer.Option(case_sensitive=False)] = "fcv",
-    out: Annotated[Path | None, typer.Option(help="A sampler's result (.hdf5), or a population's table (.csv).")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A sampler's result (.hdf5), or a population's table (.csv).")
+    ] = None,
     population: Annotated[Path | None, typer.Option(metavar="CSV", help="Many sources, one to a row.")] = None,
     chi_1: Annotated[float | None, typer.Option(help="Aligned spin.")] = None,
     chi_2: Annotated[float | None, typer.Option()] = None,
@@ -78,7 +80,11 @@ def bias(
     sampled = method in ("dynesty", "mcmc")
     if population and sampled:
         raise TidingsError("A population takes --method fcv or nonlinear. For samplers, list runs in the workflow.")
-    if out and not sampled and (not population or out.suffix.lower() != ".csv" or out.resolve() == population.resolve()):
+    if (
+        out
+        and not sampled
+        and (not population or out.suffix.lower() != ".csv" or out.resolve() == population.resolve())
+    ):
         raise TidingsError("--out takes a sampler's result, or a new .csv file for a population.")
 
     with chatter_to_stderr():
@@ -106,7 +112,9 @@ def bias(
             "delta_lambda_tilde_width": delta_lambda_width,
             "spin_width": spin_width or 0.0,
         }
-        analysis = validate(Analysis, settings | ({"detectors": _detectors(detector)} if detector else {}), "The options")
+        analysis = validate(
+            Analysis, settings | ({"detectors": _detectors(detector)} if detector else {}), "The options"
+        )
         if method == "dynesty" or method == "mcmc":
             with tempfile.TemporaryDirectory() as folder:
                 run = methods.as_run(analysis, sources, method, seed)
@@ -114,7 +122,9 @@ def bias(
         else:
             biases = methods.predict_bias(analysis, sources, method)
     if population:
-        return _report_population(pd.concat([table.drop(columns=biases.columns, errors="ignore"), biases], axis=1), out, as_json)
+        return _report_population(
+            pd.concat([table.drop(columns=biases.columns, errors="ignore"), biases], axis=1), out, as_json
+        )
 
     answer = _nested(biases.iloc[0].to_dict() | {"eccentricity_frequency": eccentricity_frequency})
     if None in answer["bias"].values():
@@ -124,7 +134,13 @@ def bias(
     if as_json:
         return print_json(answer)
     rows = [
-        [name, number(sources.truth[name][0], ".6g"), number(sigma), number(shift), number(sigma and shift / sigma, ".3g")]
+        [
+            name,
+            number(sources.truth[name][0], ".6g"),
+            number(sigma),
+            number(shift),
+            number(sigma and shift / sigma, ".3g"),
+        ]
         for name, sigma, shift in zip(_REPORTED, answer["sigma"].values(), answer["bias"].values(), strict=True)
     ]
     note = f"Method {method}; e0 = {eccentricity:g} at {eccentricity_frequency:g} Hz."

@@ -33,9 +33,9 @@ def evidence(
         import math
 
         from tidings.eos.named import NAMES
-        from tidings.settings import PAPER_MODELS
         from tidings.evidence.pulsars import load_pulsars
         from tidings.evidence.ranking import rank
+        from tidings.settings import PAPER_MODELS
 
         events = options.read_events(
             posteriors, tidal_prior=tidal_prior, redshift=redshift, lambda_max=lambda_max, label=label

@@ -45,7 +45,9 @@ def infer(
     pulsar: options.Radio = None,
     nicer: options.Xray = None,
     effective_samples: Annotated[int, typer.Option(min=100, max=100_000)] = 5000,
-    sampler: Annotated[Literal["adaptive", "prior"], typer.Option(help="prior weights draws from the prior.")] = "adaptive",
+    sampler: Annotated[
+        Literal["adaptive", "prior"], typer.Option(help="prior weights draws from the prior.")
+    ] = "adaptive",
     method: options.Method = "auto",
     tidal_prior: options.TidalPrior = None,
     redshift: options.Redshift = None,
@@ -61,7 +63,9 @@ def infer(
         from tidings.constraints.observations import Observations
         from tidings.evidence.pulsars import load_pulsars
 
-        events = options.read_events(posteriors, tidal_prior=tidal_prior, redshift=redshift, lambda_max=lambda_max, label=label)
+        events = options.read_events(
+            posteriors, tidal_prior=tidal_prior, redshift=redshift, lambda_max=lambda_max, label=label
+        )
         observations = Observations(events, load_pulsars(pulsar or [], nicer or []), min_max_mass, method, seed)
         found = parametric.infer(family, observations, effective_samples, sampler, max_sound_speed, seed)
     _report(found, out, as_json)
@@ -89,7 +93,9 @@ def weigh(
         from tidings.constraints.observations import Observations
         from tidings.evidence.pulsars import load_pulsars
 
-        events = options.read_events(posteriors, tidal_prior=tidal_prior, redshift=redshift, lambda_max=lambda_max, label=label)
+        events = options.read_events(
+            posteriors, tidal_prior=tidal_prior, redshift=redshift, lambda_max=lambda_max, label=label
+        )
         observations = Observations(events, load_pulsars(pulsar or [], nicer or []), min_max_mass, method, seed)
         found = weigh_members(ensemble, observations, units, seed)
     _report(found, out, as_json)

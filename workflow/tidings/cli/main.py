@@ -4,11 +4,11 @@ import logging
 import os
 import signal
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from tidings import __version__
 from tidings.cli.bias import bias
 from tidings.cli.eos import eos
 from tidings.cli.evidence import evidence
@@ -28,7 +28,7 @@ app.command(hidden=True)(step)
 def tidings(show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
     """From binary neutron star gravitational waves to a ranking of equations of state."""
     if show_version:
-        print(version("tidings"))
+        print(__version__)
         raise typer.Exit
 
 

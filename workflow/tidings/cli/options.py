@@ -13,10 +13,13 @@ if TYPE_CHECKING:
     from tidings.eos.family import Family
     from tidings.evidence.event import Event
 
-SOURCE_HELP = "A LALSimulation name, BBH, a file, a CompOSE folder, or spectral:γ0,γ1,γ2,γ3 or polytrope:logp1,Γ1,Γ2,Γ3."
+SOURCE_HELP = (
+    "A LALSimulation name, BBH, a file, a CompOSE folder, or spectral:γ0,γ1,γ2,γ3 or polytrope:logp1,Γ1,Γ2,Γ3."
+)
 Source = Annotated[str | None, typer.Option(metavar="SOURCE", help=SOURCE_HELP)]
 Units = Annotated[
-    list[str] | None, typer.Option(metavar="[EOS=]UNITS", help="Of a table: cgs, MeV/fm3, SI, geometric, km-2 or solar.")
+    list[str] | None,
+    typer.Option(metavar="[EOS=]UNITS", help="Of a table: cgs, MeV/fm3, SI, geometric, km-2 or solar."),
 ]
 MaxMass = Annotated[
     list[str] | None, typer.Option(metavar="[EOS=]MASS", help="States that stars above this mass are black holes.")
@@ -36,9 +39,12 @@ Method = Annotated[
     typer.Option(case_sensitive=False, help="auto is exact where a file has its likelihood, else samples."),
 ]
 Radio = Annotated[
-    list[str] | None, typer.Option("--pulsar", metavar="NAME[=M+-ERR]", help="A radio mass: J0348, J0740, J1614, or your own.")
+    list[str] | None,
+    typer.Option("--pulsar", metavar="NAME[=M+-ERR]", help="A radio mass: J0348, J0740, J1614, or your own."),
 ]
-Xray = Annotated[list[Path] | None, typer.Option("--nicer", metavar="FILE", help="Samples of a pulsar's mass and radius.")]
+Xray = Annotated[
+    list[Path] | None, typer.Option("--nicer", metavar="FILE", help="Samples of a pulsar's mass and radius.")
+]
 Folder = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the tables and figures here.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds every random draw.")]
 
@@ -82,20 +88,24 @@ def read_events(posteriors: list[str] | None, **options: list[str] | None) -> It
     from collections import Counter
 
     from tidings.evidence.catalog import public_event
-    from tidings.evidence.posterior import Facts, read_event
+    from tidings.evidence.posterior import read_event
     from tidings.files import file_stem
-    from tidings.settings import validate
+    from tidings.settings import Facts, validate
 
     if not posteriors:
         return iter(())
     public = [None if Path(posterior).exists() else public_event(posterior) for posterior in posteriors]
     names = [known.name if known else file_stem(Path(path)) for known, path in zip(public, posteriors, strict=True)]
-    twice, count = Counter(known.event if known else name for known, name in zip(public, names, strict=True)).most_common(1)[0]
+    twice, count = Counter(
+        known.event if known else name for known, name in zip(public, names, strict=True)
+    ).most_common(1)[0]
     if count > 1:
         raise TidingsError(f"The event {twice} is given twice. If these are two events, rename one file.")
     given = _assign(names, "event", options)
     if "redshift" in given[""] and len(names) > 1:
-        raise TidingsError(f"With several files, say whose redshift it is: --redshift {names[0]}={given['']['redshift']}.")
+        raise TidingsError(
+            f"With several files, say whose redshift it is: --redshift {names[0]}={given['']['redshift']}."
+        )
     jobs = []
     for path, known, name in zip(posteriors, public, names, strict=True):
         # A public event's facts are known, so bare options are meant for the other files.

@@ -14,7 +14,7 @@ from tidings.files import BUNDLE, atomic
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Write a project folder in which `snakemake --cores N` runs."""
     files = {
-        Path("Snakefile"): BUNDLE / "resources" / "project.smk",
+        Path("Snakefile"): BUNDLE / "Snakefile",
         Path("config/config.yaml"): BUNDLE / "config" / "config.yaml",
         Path("config/local-data.yaml"): BUNDLE / "config" / "local-data.yaml",
     }

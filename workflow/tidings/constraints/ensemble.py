@@ -32,11 +32,17 @@ def _from_node(name: str, node: h5py.Group | h5py.Dataset, units: str | None) ->
     if any(not isinstance(field, h5py.Dataset) or field.size > 16 * MAX_ROWS for field in fields.values()):
         raise TidingsError(f"{name} is not a set of columns, or is too long.")
     if isinstance(node, h5py.Group):
-        return from_arrays(name, name, {key: field[()] for key, field in fields.items() if field.dtype.kind == "f"}, units)
+        return from_arrays(
+            name, name, {key: field[()] for key, field in fields.items() if field.dtype.kind == "f"}, units
+        )
     table = node[()]
     if table.dtype.names is None and (table.ndim != 2 or table.dtype.kind != "f"):
         raise TidingsError(f"{name} is not a table.")
-    columns = {key: table[key] for key in table.dtype.names} if table.dtype.names else {f"#{i}": c for i, c in enumerate(table.T)}
+    columns = (
+        {key: table[key] for key in table.dtype.names}
+        if table.dtype.names
+        else {f"#{i}": c for i, c in enumerate(table.T)}
+    )
     return from_arrays(name, name, columns, units)
 
 
@@ -58,7 +64,10 @@ def _from_hdf5(path: Path, units: str | None) -> Iterator[Member]:
             rows = {node.name.rsplit("/")[-1]: node[start : start + _ROWS_AT_ONCE] for node in stacked}
             for i in range(len(next(iter(rows.values())))):
                 name = str(start + i)
-                yield name, partial(from_arrays, name, f"member {name}", {key: value[i] for key, value in rows.items()}, units)
+                yield (
+                    name,
+                    partial(from_arrays, name, f"member {name}", {key: value[i] for key, value in rows.items()}, units),
+                )
 
 
 def members_of(path: Path, units: str | None) -> Iterator[Member]:
@@ -91,7 +100,9 @@ def weigh(path: Path, observations: Observations, units: str | None = None, seed
     for fault in bad["fault"][:5]:
         log.warning("Skipped: %s", fault)
     if not good["is_heavy"].any():
-        raise TidingsError(f"{path}: of {len(table)} members, {len(bad)} are bad and none reaches {observations.min_max_mass:g} M☉.")
+        raise TidingsError(
+            f"{path}: of {len(table)} members, {len(bad)} are bad and none reaches {observations.min_max_mass:g} M☉."
+        )
     ln_prior = np.where(good["is_heavy"], 0, -np.inf)
     weights = weights_of(ln_prior + np.sum(members.ln_likelihoods, axis=1))
     found = Constraints.of(members, ln_prior, members, weights, good[["name"]].reset_index(drop=True))

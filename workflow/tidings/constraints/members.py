@@ -100,7 +100,9 @@ class Members:
             weights = weights_of(ln_prior_weights + ln_likelihood)
             for quantity in QUANTITIES:
                 marks = interval(table[quantity].to_numpy(), weights)
-                rows.append({"observation": name, "quantity": quantity, **marks, "effective_samples": effective_number(weights)})
+                rows.append(
+                    {"observation": name, "quantity": quantity, **marks, "effective_samples": effective_number(weights)}
+                )
         return pd.DataFrame(rows)
 
 
@@ -114,13 +116,23 @@ class Constraints:
     by_observation: pd.DataFrame
 
     @classmethod
-    def of(cls, prior: Members, ln_prior_weights: Array, posterior: Members, weights: Array, labels: pd.DataFrame) -> "Constraints":
+    def of(
+        cls, prior: Members, ln_prior_weights: Array, posterior: Members, weights: Array, labels: pd.DataFrame
+    ) -> "Constraints":
         summary = posterior.summary(weights)
         summary["prior"] = {name: prior.summary(weights_of(ln_prior_weights))[name] for name in QUANTITIES}
-        bands = [prior.bands(weights_of(ln_prior_weights)).assign(under="prior"), posterior.bands(weights).assign(under="posterior")]
+        bands = [
+            prior.bands(weights_of(ln_prior_weights)).assign(under="prior"),
+            posterior.bands(weights).assign(under="posterior"),
+        ]
         together = [
             {"observation": "all", "quantity": name, **summary[name], "effective_samples": summary["effective_samples"]}  # type: ignore[dict-item]
             for name in QUANTITIES
         ]
         by_observation = pd.concat([prior.by_observation(ln_prior_weights), pd.DataFrame(together)], ignore_index=True)
-        return cls(summary, pd.concat([labels, posterior.table()], axis=1).assign(weight=weights), pd.concat(bands), by_observation)
+        return cls(
+            summary,
+            pd.concat([labels, posterior.table()], axis=1).assign(weight=weights),
+            pd.concat(bands),
+            by_observation,
+        )

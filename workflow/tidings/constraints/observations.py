@@ -36,7 +36,8 @@ class Observations:
         self.terms: dict[str, Callable[[Family], float]] = {}
         for event in distinct(events):
             prior = require_tidal_prior(event)
-            self.terms[event.name] = self.events[event.name] = SampleEstimator(event, prior, seed).quick()
+            self.events[event.name] = SampleEstimator(event, prior, seed).quick()
+            self.terms[event.name] = self.events[event.name].ln_evidence
             if method == "paper":
                 self.terms[event.name] = PaperEstimator(event, prior, seed, trials=0).ln_evidence
         self.terms |= {pulsar.name: pulsar.ln_evidence for pulsar in pulsars}

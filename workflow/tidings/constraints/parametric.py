@@ -36,11 +36,13 @@ class _Explorer:
             return self.rng.uniform(self.form.low, self.form.high, (count, 4))
         # ln Γ at four points is linear in the γ, and its bounds enclose the prior a thousand times more tightly.
         powers = (SPECTRAL_X[-1] * np.array([0, 0.25, 0.75, 1])) ** np.arange(4)[:, None]
-        return self.rng.uniform(*np.log(ADIABATIC_INDICES), (count, 4)) @ np.linalg.inv(powers)
+        return self.rng.uniform(np.log(ADIABATIC_INDICES[0]), np.log(ADIABATIC_INDICES[1]), (count, 4)) @ np.linalg.inv(
+            powers
+        )
 
     def within_bounds(self, x: Array) -> Array:
         """The rows that pass the prior's cheap conditions."""
-        allowed = ((x >= self.form.low) & (x <= self.form.high)).all(1)
+        allowed = np.asarray(((x >= self.form.low) & (x <= self.form.high)).all(1))
         if self.kind == "spectral":
             index = adiabatic_index(x[allowed])
             allowed[allowed] = (index.min(1) > ADIABATIC_INDICES[0]) & (index.max(1) < ADIABATIC_INDICES[1])
@@ -66,7 +68,9 @@ class _Explorer:
                         return np.array(kept)[:, :4], np.array(kept)[:, 4]
             if tried > 4 and len(kept) < 20:
                 break
-        raise TidingsError(f"Next to no {self.kind} model is causal with a maximum mass above {self.observations.min_max_mass:g} M☉.")
+        raise TidingsError(
+            f"Next to no {self.kind} model is causal with a maximum mass above {self.observations.min_max_mass:g} M☉."
+        )
 
     def report(self, message: str) -> None:
         if time.monotonic() - self.reported > 2:
@@ -78,7 +82,9 @@ class _Explorer:
         for _ in range(30):
             wanted = min(300, effective_number(weights_of(ln_ratios)) / 2)
 
-            def surplus(power: float, base: Array = ln_ratios, ln: Array = ln_likelihood, wanted: float = wanted) -> float:
+            def surplus(
+                power: float, base: Array = ln_ratios, ln: Array = ln_likelihood, wanted: float = wanted
+            ) -> float:
                 return effective_number(weights_of(base + power * ln)) - wanted
 
             power = 1.0 if surplus(1) > 0 else brentq(surplus, 0, 1)
@@ -109,7 +115,9 @@ def infer(
     proposal = explorer.adapt(x, ln_ratios, np.sum(prior.ln_likelihoods, axis=1)) if sampler == "adaptive" else None
     batches, effective = [], 0.0
     while effective < effective_samples:
-        if len(posterior) > MAX_DRAWS or (len(posterior) > 20_000 and effective / len(posterior) < effective_samples / MAX_DRAWS / 3):
+        if len(posterior) > MAX_DRAWS or (
+            len(posterior) > 20_000 and effective / len(posterior) < effective_samples / MAX_DRAWS / 3
+        ):
             raise CheckError(
                 f"{len(posterior):,} draws gave only {effective:.0f} effective samples. "
                 + ("Use the adaptive sampler." if proposal is None else "The observations may contradict each other.")

@@ -19,7 +19,9 @@ _CRUST_NEEDED_ABOVE = 1e8 * GRAM_PER_CM3  # what lies below adds under 30 m to a
 
 def sample_lal_eos(eos: object, pressure: Array) -> Array:
     """LAL's energy density at these pressures."""
-    return PER_M2 * np.array([lalsim.SimNeutronStarEOSEnergyDensityOfPressureGeometerized(p / PER_M2, eos) for p in pressure])
+    return PER_M2 * np.array(
+        [lalsim.SimNeutronStarEOSEnergyDensityOfPressureGeometerized(p / PER_M2, eos) for p in pressure]
+    )
 
 
 @cache

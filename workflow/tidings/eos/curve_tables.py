@@ -24,14 +24,15 @@ _NAMES = {
 
 
 def named_columns(header: list[str]) -> dict[str, int]:
-    found = {}
+    found: dict[str, int] = {}
     for role, pattern in _NAMES.items():
         matches = [i for i, label in enumerate(header) if re.fullmatch(pattern, plain(label))]
         # Beside a dimensional lambda, the dimensionless one has the capital.
         matches = [i for i in matches if header[i][0] in "LΛ"] or matches if role == "Λ" else matches
         if len(matches) > 1:
             raise TidingsError(f"Both '{header[matches[0]]}' and '{header[matches[1]]}' could be the {role}.")
-        found |= {role: i for i in matches}
+        if matches:
+            found[role] = matches[0]
     return found
 
 
@@ -74,10 +75,15 @@ def _by_values(where: str, columns: list[Array]) -> dict[str, int] | None:
         if (mass := _as_mass(column, False)) is None:
             continue
         others = [i for i in range(len(columns[:8])) if i != m]
-        fits = {role: [i for i in others if _as(role, mass, columns[i], False) is not None] for role in ("radius", "Λ", "k2")}
+        fits = {
+            role: [i for i in others if _as(role, mass, columns[i], False) is not None]
+            for role in ("radius", "Λ", "k2")
+        }
         fits = {role: found for role, found in fits.items() if found and not (role == "k2" and fits["Λ"])}
         if fits.keys() - {"k2"}:
-            readings += [{"mass": m, **dict(zip(fits, choice, strict=True))} for choice in itertools.product(*fits.values())]
+            readings += [
+                {"mass": m, **dict(zip(fits, choice, strict=True))} for choice in itertools.product(*fits.values())
+            ]
     if len(readings) > 1:
         raise TidingsError(f"{where}: its columns can be read in several ways. Name them mass, radius and Lambda.")
     return readings[0] if readings else None
@@ -113,16 +119,22 @@ def read_curve(name: str, where: str, header: list[str], columns: list[Array]) -
         return None
     mass = _as_mass(columns[roles["mass"]], True)
     if mass is None:
-        raise TidingsError(f"{where}: its masses, up to {columns[roles['mass']].max():.3g}, are not a neutron star's in M☉.")
+        raise TidingsError(
+            f"{where}: its masses, up to {columns[roles['mass']].max():.3g}, are not a neutron star's in M☉."
+        )
     values = {}
     for role in roles.keys() - {"mass"}:
         if (converted := _as(role, mass, columns[roles[role]], named)) is None:
-            raise TidingsError(f"{where}: column {roles[role] + 1} does not behave as a neutron star's {role}. Check its name.")
+            raise TidingsError(
+                f"{where}: column {roles[role] + 1} does not behave as a neutron star's {role}. Check its name."
+            )
         values[role] = converted
     unknown = np.full(len(mass), np.nan)
     radius = values.get("radius", unknown)
     with np.errstate(all="ignore"):
-        deformability = values.get("Λ", deformability_of(mass, radius, values.get("k2", unknown)))
+        deformability: Array = (
+            values["Λ"] if "Λ" in values else deformability_of(mass, radius, values.get("k2", unknown))
+        )
     if np.isnan(radius).all() and np.isnan(deformability).all():
         raise TidingsError(f"{where} gives k2 without the radius. Add the radius, or give Λ.")
     # Rows with Λ = 0 are how some codes mark black holes.
@@ -136,4 +148,6 @@ def read_curve(name: str, where: str, header: list[str], columns: list[Array]) -
     notes = (note, "it gives no tidal deformability")[: 1 + np.isnan(deformability).all()]
     family = family_of(name, stars[:, 0], stars[:, 1], stars[:, 2], notes)
     last = len(family.branches) - 1
-    return replace(family, branches=tuple(_smoothed(b, family.collapses or i < last) for i, b in enumerate(family.branches)))
+    return replace(
+        family, branches=tuple(_smoothed(b, family.collapses or i < last) for i, b in enumerate(family.branches))
+    )

@@ -31,7 +31,9 @@ def from_columns(name: str, where: str, header: list[str], columns: list[Array],
     is_curve = "mass" in roles and len(roles) > 1
     with np.errstate(all="ignore"):
         family = None if is_curve else read_matter(name, where, header, columns, units)
-        family = family or (None if names_pressure(header) and not is_curve else read_curve(name, where, header, columns))
+        family = family or (
+            None if names_pressure(header) and not is_curve else read_curve(name, where, header, columns)
+        )
     if family is None:
         raise TidingsError(
             f"{where}: no reading of its columns gives neutron stars. Name them in a header: pressure and "
@@ -74,7 +76,9 @@ def _read_compose(folder: Path) -> Family:
         raise TidingsError(f"{folder}: a CompOSE folder needs eos.nb and eos.thermo, or eos.mr.")
     try:
         first, _, *densities = map(float, read_text(folder / "eos.nb").replace("D", "E").split())
-        head, *lines = [line for line in read_text(folder / "eos.thermo").replace("D", "E").splitlines() if line.strip()]
+        head, *lines = [
+            line for line in read_text(folder / "eos.thermo").replace("D", "E").splitlines() if line.strip()
+        ]
         rows = np.loadtxt(lines[: MAX_ROWS + 1], usecols=(0, 1, 2, 3, 9), ndmin=2)
         if len(np.unique(rows[:, 1])) < len(rows):
             raise TidingsError(
@@ -86,7 +90,9 @@ def _read_compose(folder: Path) -> Family:
         raise TidingsError(f"{folder}: eos.nb and eos.thermo are not in CompOSE's layout ({error}).") from error
     if not np.isfinite(rows).all():
         raise TidingsError(f"{folder}: eos.thermo holds NaN. Remove those rows.")
-    family = solve_table(name, rows[:, 3] * density * MEV_PER_FM3, (rows[:, 4] + 1) * density * neutron_mass * MEV_PER_FM3)
+    family = solve_table(
+        name, rows[:, 3] * density * MEV_PER_FM3, (rows[:, 4] + 1) * density * neutron_mass * MEV_PER_FM3
+    )
     return replace(family, notes=("read as a CompOSE table", *family.notes))
 
 

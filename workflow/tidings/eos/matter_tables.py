@@ -93,7 +93,7 @@ def _solutions(name: str, readings: list[Reading]) -> tuple[list[tuple[Reading, 
 
 
 def _roles(where: str, labels: list[str], columns: list[Array]) -> tuple[list[tuple[int, int]], bool]:
-    """The pairs of columns that may be pressure and energy density, and whether the second could be a baryon density."""
+    """The pairs of columns that may be (pressure, energy density), and whether a baryon density may pass for it."""
     every = range(len(columns))
     pressures = [i for i, label in enumerate(labels) if label in PRESSURE] or every
     named = [i for i, label in enumerate(labels) if label in ENERGY]
@@ -107,7 +107,8 @@ def read_matter(name: str, where: str, header: list[str], columns: list[Array], 
     """None if the table has no names and no reading makes it an equation of state."""
     labels, stated = zip(*map(split_unit, header), strict=True) if header else ((), (None,) * len(columns))
     roles, doubtful = _roles(where, [plain(label) for label in labels], columns)
-    readings, claims = [], []
+    readings: list[Reading] = []
+    claims: list[str] = []
     for p, e in roles:
         pairs = pairs_of(units)
         if units is None and (stated[p] or stated[e]):
@@ -130,7 +131,8 @@ def read_matter(name: str, where: str, header: list[str], columns: list[Array], 
         options = "\n".join(f"  {reading}: maximum mass {family.max_mass:.2f} M☉" for reading, family in solved[:6])
         raise TidingsError(
             f"{where} gives neutron stars under several readings:\n{options}\n"
-            "Choose with --units (cgs, MeV/fm3, SI, km-2, solar, fm-4), or name the columns pressure and energy_density."
+            "Choose with --units (cgs, MeV/fm3, SI, km-2, solar, fm-4), "
+            "or name the columns pressure and energy_density."
         )
 
     claims = [f"--units says {units}"] if units else claims

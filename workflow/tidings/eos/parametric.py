@@ -71,7 +71,9 @@ def polytrope(parameters: Array) -> tuple[Array, Array]:
     pressure = ks[piece] * density ** indices[piece] * PASCAL
     # The first law, d(ε / ρ) = p dρ / ρ², is exact over each step, which lies within one piece.
     per_mass, power = pressure / density, indices[piece[:-1]] - 1 + 1e-12
-    internal = np.cumsum([per_mass[0] / power[0], *(per_mass[:-1] * np.expm1(power * np.diff(np.log(density))) / power)])
+    internal = np.cumsum(
+        [per_mass[0] / power[0], *(per_mass[:-1] * np.expm1(power * np.diff(np.log(density))) / power)]
+    )
     return pressure, density * (_KILOGRAM_PER_M3 + internal)
 
 

@@ -1,5 +1,7 @@
 """From a sequence of stars, in order of central density, to its stable branches."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from tidings.arrays import Array
@@ -24,11 +26,11 @@ def _levels_off(mass: Array, radius: Array, deformability: Array) -> bool:
 
 
 def stable_stretches(mass: Array, radius: Array) -> list[slice]:
-    """At each turn in mass one radial mode changes stability, as the radius tells (Bardeen, Thorne and Meltzer 1966)."""
+    """At each turn in mass a radial mode changes stability, as the radius tells (Bardeen, Thorne, Meltzer 1966)."""
     rising = np.diff(mass) > 0
     turns = [0, *(np.flatnonzero(np.diff(rising)) + 1), len(mass) - 1]
     stretches, unstable_modes = [], int(not rising[0])
-    for start, end in zip(turns[:-1], turns[1:], strict=True):
+    for start, end in pairwise(turns):
         if start:
             shrinking = not radius[min(start + 1, end)] > radius[start - 1] * (1 + 1e-4)
             # A maximum with shrinking radius loses a mode, and a minimum regains it; a growing radius reverses both.

@@ -29,7 +29,9 @@ def _refine(pressure: Array, energy: Array, fine: Array) -> int:
             p, e = fine[PRESSURE, n], fine[ENERGY, n]
             p1, e1, p2, e2 = p * half_p, e * half_e, p * half_p**2, e * half_e**2
             h = fine[ENTHALPY, n] + ln_p / parts * (p / (e + p) + 4 * p1 / (e1 + p1) + p2 / (e2 + p2)) / 6
-            too_far = e2 - fine[ENERGY, last_stop] > 0.06 * (e2 + 0.15 * SATURATION) or h - fine[ENTHALPY, last_stop] > 0.03
+            too_far = (
+                e2 - fine[ENERGY, last_stop] > 0.06 * (e2 + 0.15 * SATURATION) or h - fine[ENTHALPY, last_stop] > 0.03
+            )
             is_jump = ln_p == 0 and e2 - e > 1e-3 * SATURATION
             if too_far or is_jump:
                 fine[IS_STOP, n], last_stop = 1.0, n
@@ -118,7 +120,9 @@ def _sequence(pressure: Array, energy: Array, twins: bool, fine: Array, stars: A
     _star(fine, rows, centre, stars[0])
     while centre < top and count < len(stars):
         while jump < rows - 1 and not (
-            fine[ENTHALPY, jump] > centre and fine[IS_STOP, jump + 1] and fine[ENTHALPY, jump + 1] == fine[ENTHALPY, jump]
+            fine[ENTHALPY, jump] > centre
+            and fine[IS_STOP, jump + 1]
+            and fine[ENTHALPY, jump + 1] == fine[ENTHALPY, jump]
         ):
             jump += 1
         following = min(centre * np.exp(step), fine[ENTHALPY, jump])
@@ -145,5 +149,7 @@ def solve_stars(pressure: Array, energy: Array, twins: bool = True) -> Array:
     """
     span = np.log(pressure[-1] / pressure[0]) + 2 * np.log(energy[-1] / energy[0])
     fine, stars = np.empty((4, len(pressure) + int(span / 0.05) + 2)), np.empty((MAX_STARS, 4))
-    count = _sequence(np.require(pressure, float, "CW"), np.require(energy, float, "CW"), twins, fine, stars)
+    count = _sequence(
+        np.require(pressure, float, ["C", "W"]), np.require(energy, float, ["C", "W"]), twins, fine, stars
+    )
     return stars[:count]

@@ -75,7 +75,9 @@ class ExactEstimator:
         x[:, co.SIZE :] = self.extrinsics[rows]
         return x, self.ln_weights[rows]
 
-    def _round(self, space: Space, proposal: mixture.Mixture, index: int, rng: np.random.Generator) -> tuple[Array, ...]:
+    def _round(
+        self, space: Space, proposal: mixture.Mixture, index: int, rng: np.random.Generator
+    ) -> tuple[Array, ...]:
         """Draws, their ln L and their ln weights. Row i falls into batch i mod BATCHES, as its extrinsics do."""
         x, ln_weights = self._with_extrinsics(np.zeros((_ROUND, len(co.LABELS))), index * _ROUND)
         x[:, : co.SIZE] = space.target.chart.low[: co.SIZE]
@@ -97,7 +99,9 @@ class ExactEstimator:
     def under(self, prior: Prior, name: str) -> Estimate:
         """The evidence under another prior on the intrinsic parameters."""
         event, rng = self.event, self.event.rng(self.seed)
-        found, x = self._find(prior.holding(dict(zip(at.EXTRINSIC, self.peak.point[_EXTRINSIC], strict=True))), name, rng)
+        found, x = self._find(
+            prior.holding(dict(zip(at.EXTRINSIC, self.peak.point[_EXTRINSIC], strict=True))), name, rng
+        )
         found = found.unpinned(self.run_prior)
         cloud = found.points(self._with_extrinsics(x[rng.permutation(len(x))[:128]], 0)[0])
         proposal = mixture.fit_mixture(x, found.free, 5, rng, 10)
@@ -133,7 +137,9 @@ class ExactEstimator:
         for index in range(_MAX_ROUNDS):
             x, _, ln_weights = self._round(space, proposal, index, rng)
             weights = np.exp(ln_weights - ln_weights.max())
-            ln_batches = np.logaddexp(ln_batches, ln_weights.max() + np.log(weights.reshape(-1, BATCHES).sum(0) + 1e-300))
+            ln_batches = np.logaddexp(
+                ln_batches, ln_weights.max() + np.log(weights.reshape(-1, BATCHES).sum(0) + 1e-300)
+            )
             share = self._black_hole_share(space, x[resample(weights, 1024, rng)])
             ln_collapsed = np.logaddexp(ln_collapsed, ln_weights.max() + np.log(weights.sum() * share + 1e-300))
             ln_total = logsumexp(ln_batches)

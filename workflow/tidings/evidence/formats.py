@@ -120,7 +120,9 @@ def _choose(path: Path, labels: list[str], label: str | None) -> str:
     if not labels:
         raise TidingsError(f"{path}: found no posterior samples in any layout that Tidings knows.")
     matches = [name for name in labels if label is None or plain(label) in plain(name)]
-    matches = [name for name in matches if label and plain(name) in (plain(label), plain(f"{label}posterior"))] or matches
+    matches = [
+        name for name in matches if label and plain(name) in (plain(label), plain(f"{label}posterior"))
+    ] or matches
     if len(matches) != 1:
         raise TidingsError(f"{path} holds these analyses: {', '.join(labels)}. Choose one with --label.")
     return matches[0]
@@ -217,5 +219,14 @@ def read_samples(path: Path, label: str | None = None, aliases: Aliases = ALIASE
         if ".json" in suffixes:
             return _read_json(path, label)
         return _read_npz(path, aliases) if ".npz" in suffixes else _read_columns(path, aliases)
-    except (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError, EOFError, zipfile.BadZipFile) as error:
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        RecursionError,
+        EOFError,
+        zipfile.BadZipFile,
+    ) as error:
         raise TidingsError(f"{path}: the file is damaged, or not in a layout that Tidings knows ({error}).") from error

@@ -49,7 +49,9 @@ class PaperEstimator:
 
     def _averager(self, z: Array, weights: Array, rows: Array) -> scipy.sparse.csr_array:
         """The matrix that takes a function on the grid to its weighted sums at the points z, one for each row."""
-        place = [((z[:, k] - axis[0]) / (axis[1] - axis[0])).clip(0, len(axis) - 1.001) for k, axis in enumerate(self.axes)]
+        place = [
+            ((z[:, k] - axis[0]) / (axis[1] - axis[0])).clip(0, len(axis) - 1.001) for k, axis in enumerate(self.axes)
+        ]
         (i, u), (j, v) = (np.divmod(x, 1) for x in place)
         corners = [(i + a, j + b, np.abs(1 - a - u) * np.abs(1 - b - v)) for a in (0, 1) for b in (0, 1)]
         columns = np.concatenate([a * len(self.axes[1]) + b for a, b, _ in corners]).astype(int)

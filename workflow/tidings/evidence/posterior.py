@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
 
 import h5py
 import numpy as np
-from pydantic import Field, NonNegativeFloat
 
 from tidings.arrays import Array
 from tidings.errors import TidingsError
 from tidings.evidence.event import Event, TidalPrior
 from tidings.evidence.formats import Samples, read_samples
 from tidings.files import file_stem
-from tidings.settings import Strict
+from tidings.settings import Facts
 from tidings.signal import binary
 from tidings.signal.cosmology import redshift_at
 from tidings.tables import plain
@@ -21,15 +19,6 @@ from tidings.tables import plain
 FEWEST_SAMPLES = 100
 USUAL_LAMBDA_MAX = 5000.0  # the LIGO-Virgo bound on Λ1 and Λ2
 _TIED = {"lambdasym", "lambdasymmetric", "lambdas", "logp1", "sdgamma0", "eosspectralpcagamma0", "eospolytropegamma0"}
-
-
-class Facts(Strict):
-    """What the user says about an event."""
-
-    redshift: NonNegativeFloat | None = None
-    tidal_prior: Literal["flat-tilde", "flat-components"] | None = None
-    lambda_max: Annotated[float, Field(gt=0)] | None = None
-    label: str | None = None
 
 
 @dataclass
@@ -94,7 +83,9 @@ class _Reader:
         facts, own = self.facts, self.samples.own
         if own is not None and own["tidal_prior"]["kind"] == "other":
             return None
-        prior = TidalPrior(own["tidal_prior"]["kind"], tuple(own["tidal_prior"]["most"])) if own else self.recorded_prior()
+        prior = (
+            TidalPrior(own["tidal_prior"]["kind"], tuple(own["tidal_prior"]["most"])) if own else self.recorded_prior()
+        )
         if prior is None:
             self.require_free_tides(tides, q)
             if facts.tidal_prior is None:
@@ -108,7 +99,11 @@ class _Reader:
                 self.notes.append(f"Λ1 and Λ2 are taken to have been bounded by {most:g} (--lambda-max)")
         elif facts.tidal_prior not in (None, prior.kind):
             raise self.fail(f"it records a {prior.kind} prior, not {facts.tidal_prior}. Leave out --tidal-prior.")
-        elif facts.lambda_max and np.isfinite(prior.most[1]) and not np.isclose(facts.lambda_max, prior.most[1], rtol=0.01):
+        elif (
+            facts.lambda_max
+            and np.isfinite(prior.most[1])
+            and not np.isclose(facts.lambda_max, prior.most[1], rtol=0.01)
+        ):
             raise self.fail(f"it records a bound of {prior.most[1]:g}. Leave out --lambda-max.")
 
         if np.isinf(prior.most[0]):
@@ -122,9 +117,13 @@ class _Reader:
             if np.abs(tides[0]).max() < 1e-6:
                 self.notes.append("Λ1 is 0 throughout, so star 1 is a black hole under every model")
                 prior = prior._replace(most=(0.0, prior.most[1]))
-        beyond = tides is not None and prior.kind == "flat-components" and (tides.max(1) > np.add(prior.most, 0.01)).any()
+        beyond = (
+            tides is not None and prior.kind == "flat-components" and (tides.max(1) > np.add(prior.most, 0.01)).any()
+        )
         if beyond or (lambda_tilde > prior.highest(q) + 0.01).any():
-            raise self.fail(f"its samples pass the prior's bound of {prior.most[1]:g}. Give the true one with --lambda-max.")
+            raise self.fail(
+                f"its samples pass the prior's bound of {prior.most[1]:g}. Give the true one with --lambda-max."
+            )
         if lambda_tilde.min() < -1e-6:
             raise self.fail("its prior reaches negative Λ̃. Drop those samples, which leaves a flat prior from 0.")
         return prior
@@ -135,9 +134,10 @@ class _Reader:
             return
         parts = np.array(binary.tilde_weights(q)) * tides + 1e-12
         share, trend = parts[0] / parts.sum(0), np.vander(q - q.mean(), 4)
-        if np.std(share - trend @ np.linalg.lstsq(trend, share)[0]) < 0.1 and np.corrcoef(tides)[0, 1] > -0.5:
-            if q.mean() > 0.5 or np.corrcoef(tides)[0, 1] > 0.5:
-                raise self.fail(_TIED_MESSAGE)
+        pinned = np.std(share - trend @ np.linalg.lstsq(trend, share)[0]) < 0.1
+        # A very loud or very unequal binary can pin the share by itself, but then Λ1 and Λ2 do not rise together.
+        if pinned and np.corrcoef(tides)[0, 1] > (-0.5 if q.mean() > 0.5 else 0.5):
+            raise self.fail(_TIED_MESSAGE)
 
     def weights(self, count: int) -> Array:
         c = self.samples.columns
@@ -166,14 +166,23 @@ class _Reader:
         q = masses[1] / masses[0]
         if tides is not None:
             tides = np.where(swapped, tides[::-1], tides)
-            lambda_tilde = binary.tides_to_tilde(*tides, q)[0]
+            lambda_tilde = binary.tides_to_tilde(tides[0], tides[1], q)[0]
         else:
             lambda_tilde = c.get("lambda_tilde", np.zeros(1))
         if self.samples.own is None and np.ptp(lambda_tilde) < 1e-6:
-            raise self.fail("it has no tides (lambda_1 and lambda_2, or lambda_tilde), so it says nothing about matter.")
+            raise self.fail(
+                "it has no tides (lambda_1 and lambda_2, or lambda_tilde), so it says nothing about matter."
+            )
         prior = self.tidal_prior(tides, lambda_tilde, q)
         kept = weights > 0
-        event = Event(name, *masses[:, kept], lambda_tilde[kept].clip(0), weights[kept] / weights[kept].mean(), prior)
+        event = Event(
+            name,
+            masses[0, kept],
+            masses[1, kept],
+            lambda_tilde[kept].clip(0),
+            weights[kept] / weights[kept].mean(),
+            prior,
+        )
         return replace(event, notes=self.notes)
 
 

@@ -25,7 +25,9 @@ _COLUMNS = {"mass": ("m", "M_sun", "mass_Msun"), "radius": ("r", "R_km", "radius
 
 def _mass_range(family: Family, pulsar: str) -> float:
     if not family.collapses:
-        raise TidingsError(f"{pulsar} needs the maximum mass, and {family.name} ends before it. Extend it, or use --max-mass.")
+        raise TidingsError(
+            f"{pulsar} needs the maximum mass, and {family.name} ends before it. Extend it, or use --max-mass."
+        )
     if family.max_mass < LIGHTEST + 0.01:
         raise TidingsError(f"{family.name} has no stars above {LIGHTEST:g} M☉, so it cannot explain {pulsar}.")
     return family.max_mass - LIGHTEST

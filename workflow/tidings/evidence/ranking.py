@@ -63,7 +63,9 @@ def estimator(event: Event, method: Method = "auto", seed: int = 0) -> Callable[
 
         return exact_estimator(event, seed)
     if np.ptp(event.mass_ratio) == 0 and method == "paper":
-        raise TidingsError(f"{event.name} has a fixed mass ratio, which the paper's KDE cannot take. Use --method auto.")
+        raise TidingsError(
+            f"{event.name} has a fixed mass ratio, which the paper's KDE cannot take. Use --method auto."
+        )
     return (PaperEstimator if method == "paper" else SampleEstimator)(event, require_tidal_prior(event), seed)
 
 

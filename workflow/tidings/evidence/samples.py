@@ -52,7 +52,7 @@ class QuickEvidence(NamedTuple):
         index, fraction, inside = _locate(self.grid, predicted, self.rows)
         return inside * ((1 - fraction) * self.table.flat[index] + fraction * self.table.flat[index + 1]) + 1e-300
 
-    def __call__(self, family: Family) -> float:
+    def ln_evidence(self, family: Family) -> float:
         self.event.require_covered(family)
         return float(np.log(self.terms(family).mean()))
 
@@ -113,7 +113,7 @@ class SampleEstimator:
             favour = tally @ np.log(fit.probability.ravel() / fits[0][1].probability.ravel()) / SOFTNESS
             favour -= favour.sum() * self.block_shares
             self.models.append(_Model(share, table.ravel(), gradient.reshape(len(gradient), -1), shifts, favour))
-        self.table = sum(model.share * model.table for model in self.models).reshape(len(row_q), -1)
+        self.table = np.sum([model.share * model.table for model in self.models], axis=0).reshape(len(row_q), -1)
 
         self.spread = np.sqrt(np.average((x - (fits[0][1].probability @ self.centres)[self.row]) ** 2, weights=weights))
         expected = self.table * np.array([prior.density(self.grid, at) for at in row_q]) * (self.grid[1] - low)
@@ -160,7 +160,9 @@ class SampleEstimator:
         near = weights * _window(residuals, self.spread)
         if near.sum() * len(near) < FEWEST_SAMPLES / 2 * np.average(self.copies, weights=near) or not terms.any():
             closest = np.argpartition(np.abs(residuals), FEWEST_SAMPLES)[:FEWEST_SAMPLES]
-            return Estimate(self._limit(residuals, predicted), np.zeros(BLOCKS + len(self.models)), collapsed[closest].mean(), True)
+            return Estimate(
+                self._limit(residuals, predicted), np.zeros(BLOCKS + len(self.models)), collapsed[closest].mean(), True
+            )
 
         evidence = terms.sum()
         deposit = np.bincount(index, lower, self.table.size) + np.bincount(index + 1, upper, self.table.size)

@@ -157,7 +157,9 @@ def fit_surfaces(counts: Array, prior: Array, q: Array, x: Array, zero: float) -
         if best.score < fit.score + 0.1:
             break
         fit = best
-    distinct = {(fit.shape.components, frozenset(fit.shape.shared)): fit for fit in sorted(found, key=lambda f: f.score)}
+    distinct = {
+        (fit.shape.components, frozenset(fit.shape.shared)): fit for fit in sorted(found, key=lambda f: f.score)
+    }
     fits = sorted(distinct.values(), key=lambda fit: -fit.score)[:MAX_FITS]
     weights = np.exp((np.array([fit.score for fit in fits]) - best.score) / SOFTNESS)
     return [(weight / weights.sum(), fit) for weight, fit in zip(weights, fits, strict=True)]

@@ -26,9 +26,18 @@ def _run_of(evidence: FastEvidence, source: Sources, redshift: float, noise_seed
     settings = as_run(evidence.analysis, source, "mcmc").model_dump()
     spin = f"Gaussian(mu=0, sigma={evidence.analysis.spin_width})" if evidence.analysis.spin_width else 0.0
     settings["priors"] |= dict.fromkeys(("mass_1", "mass_2"), as_bilby_prior(evidence.mass, 1 + redshift))
-    settings["priors"] |= {"chi_1": spin, "chi_2": spin, "luminosity_distance": "PowerLaw(alpha=2, minimum=0, maximum=1e5)"}
+    settings["priors"] |= {
+        "chi_1": spin,
+        "chi_2": spin,
+        "luminosity_distance": "PowerLaw(alpha=2, minimum=0, maximum=1e5)",
+    }
     settings["injection"]["noise_seed"] = noise_seed
-    changes = {"redshift": redshift, "fix": ["theta_jn", "psi", "ra", "dec"], "time_window": 0.1, "effective_samples": 2000}
+    changes = {
+        "redshift": redshift,
+        "fix": ["theta_jn", "psi", "ra", "dec"],
+        "time_window": 0.1,
+        "effective_samples": 2000,
+    }
     return Run.model_validate(settings | changes)
 
 
@@ -39,7 +48,9 @@ def _weights(fine: Quadrature, truth: Array, evidence: FastEvidence) -> Array:
     return np.pad(weights, (0, len(evidence.band.frequencies) - len(weights)))[None]
 
 
-def compare_with_exact(evidence: FastEvidence, sources: Sources, redshifts: Array, noise_seed: int | None) -> pd.DataFrame:
+def compare_with_exact(
+    evidence: FastEvidence, sources: Sources, redshifts: Array, noise_seed: int | None
+) -> pd.DataFrame:
     """A row for each source and model: ln BF over the first model, fast and exact. No `noise_seed` is no noise."""
     tables = []
     for i in range(len(sources)):
@@ -53,6 +64,10 @@ def compare_with_exact(evidence: FastEvidence, sources: Sources, redshifts: Arra
         fast, estimate = evidence(source, redshifts[i], weights)[0], exact_estimator(event)
         exact = np.array([estimate(family).ln_evidence for family in evidence.families])
         columns = {"source": i, "snr": source.snr[0], "eccentricity": source.eccentricity[0]}
-        columns |= {"eos": [family.name for family in evidence.families], "fast": fast - fast[0], "exact": exact - exact[0]}
+        columns |= {
+            "eos": [family.name for family in evidence.families],
+            "fast": fast - fast[0],
+            "exact": exact - exact[0],
+        }
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)

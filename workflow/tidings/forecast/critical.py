@@ -13,6 +13,10 @@ _MAP_STEPS = 7
 _COARSE = 12  # eccentricities in the first scan of a map; bisection follows
 
 
+def parameters(source: OneSource) -> dict[str, float]:
+    return source.model_dump(exclude={"highest_eccentricity", "maps"})
+
+
 def _ln_factors(evidence: FastEvidence, source: dict[str, Numeric], eccentricity: Array) -> Array:
     masses = source["mass_1"], source["mass_2"]
     tides = evidence.families[0].deformability(masses[0]), evidence.families[0].deformability(masses[1])
@@ -24,7 +28,7 @@ def scan(evidence: FastEvidence, source: OneSource) -> pd.DataFrame:
     """ln BF of each model over the true one (the first), against the eccentricity."""
     require_small_eccentricity(model_of(evidence.analysis), source.highest_eccentricity, evidence.band.low)
     eccentricity = np.linspace(0, source.highest_eccentricity, 101)
-    ln_factors = _ln_factors(evidence, source.model_dump(), eccentricity)
+    ln_factors = _ln_factors(evidence, parameters(source), eccentricity)
     return pd.DataFrame(ln_factors, pd.Index(eccentricity, name="eccentricity"), [f.name for f in evidence.families])
 
 
@@ -50,18 +54,25 @@ def critical(evidence: FastEvidence, sources: pd.DataFrame, highest: float, fact
 
 
 def maps(forecast: Forecast, evidence: FastEvidence, source: OneSource) -> pd.DataFrame:
-    """The critical eccentricity over the two masses, over SNR and mass ratio, and (with a spin prior) the two spins."""
-    base = source.model_dump(exclude={"highest_eccentricity", "maps"})
+    """The critical eccentricity over the two masses, over SNR and the lighter mass, and over the two spins."""
+    base = parameters(source)
     masses = np.linspace(max(forecast.mass.low, 1.0), min(forecast.mass.high, 2.0), _MAP_STEPS)
     spins = np.linspace(-2, 2, _MAP_STEPS) * forecast.analysis.spin_width
     planes = {
         "masses": [{"mass_1": one, "mass_2": two} for one in masses for two in masses if two <= one],
-        "snr": [{"snr": snr, "mass_2": two} for snr in np.geomspace(25, 400, _MAP_STEPS) for two in masses if two <= source.mass_1],
-        "spins": [{"chi_1": one, "chi_2": two} for one in spins for two in spins if forecast.analysis.spin_width],
+        "snr": [
+            {"snr": snr, "mass_2": two}
+            for snr in np.geomspace(25, 400, _MAP_STEPS)
+            for two in masses
+            if two <= source.mass_1
+        ],
+        "spins": [{"chi_1": one, "chi_2": two} for one in spins for two in spins],
     }
     tables = [
-        critical(evidence, pd.DataFrame([base | point for point in points]), source.highest_eccentricity, forecast.factor).assign(map=name)
+        critical(
+            evidence, pd.DataFrame([base | point for point in points]), source.highest_eccentricity, forecast.factor
+        ).assign(map=name)
         for name, points in planes.items()
-        if points
+        if name in source.maps
     ]
     return pd.concat(tables, ignore_index=True)

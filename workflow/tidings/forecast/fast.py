@@ -94,8 +94,10 @@ class FastEvidence:
         ln_prior = ln_density(self.mass, inside).sum(0) + 2 * np.log(masses[0]) + np.log(spacing)[:, None]
         return logsumexp(ln_integrals + ln_prior[..., None], axis=1)
 
-    def __call__(self, sources: Sources, redshift: Array | float = 0.0, weights: Array | np.random.Generator | None = None) -> Array:
-        """Shape (sources, models). `weights` holds the data, or is a generator to draw their noise; none is no noise."""
+    def __call__(
+        self, sources: Sources, redshift: Array | float = 0.0, weights: Array | np.random.Generator | None = None
+    ) -> Array:
+        """Shape (sources, models). `weights` is the data, a generator to draw their noise, or none for no noise."""
         redshift, reported = np.broadcast_to(redshift, len(sources)), time.monotonic()
         ln_evidence = np.empty((len(sources), len(self.families)))
         for start in range(0, len(sources), _CHUNK):

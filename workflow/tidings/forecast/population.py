@@ -51,8 +51,10 @@ def _drawn(forecast: Forecast, population: Population, rng: np.random.Generator)
 
 
 def _from_file(path: Path, forecast: Forecast) -> dict[str, Array]:
-    wanted = {"mass_1_source": ("m1_source",), "mass_2_source": ("m2_source",)}
-    wanted |= {name: ALIASES[name] for name in ("chi_1", "chi_2", "eccentricity", "snr", "redshift", "luminosity_distance")}
+    wanted: dict[str, tuple[str, ...]] = {"mass_1_source": ("m1_source",), "mass_2_source": ("m2_source",)}
+    wanted |= {
+        name: ALIASES[name] for name in ("chi_1", "chi_2", "eccentricity", "snr", "redshift", "luminosity_distance")
+    }
     c = read_columns(path, wanted)[0]
     if missing := [name for name in ("mass_1_source", "mass_2_source", "eccentricity") if name not in c]:
         raise TidingsError(f"{path} has no column {missing[0]}. Masses must be named as source-frame ones.")
@@ -110,7 +112,9 @@ def stacked(forecast: Forecast, evidence: FastEvidence) -> Array:
     realizations = []
     for index in range(forecast.population.realizations):
         rng = np.random.default_rng([forecast.seed, index])
-        sources, redshift = detected_sources(forecast, evidence.band, evidence.families[0], forecast.population.events, rng)
+        sources, redshift = detected_sources(
+            forecast, evidence.band, evidence.families[0], forecast.population.events, rng
+        )
         ln_evidence = evidence(sources, redshift, rng)
         realizations.append(np.cumsum(ln_evidence - ln_evidence[:, :1], axis=0))
     return np.array(realizations)

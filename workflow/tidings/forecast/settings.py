@@ -1,5 +1,6 @@
 """What a forecast is made for."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
@@ -40,7 +41,7 @@ class OneSource(Strict):
     chi_2: Spin = 0.0
     snr: PositiveFloat
     highest_eccentricity: PositiveFloat = 0.05
-    maps: bool = False
+    maps: list[Literal["masses", "snr", "spins"]] = []
 
 
 class Population(Strict):
@@ -69,6 +70,15 @@ class Forecast(Strict):
     population: Population | None = None
     seed: NonNegativeInt = 0
 
+    def parts(self) -> list[str]:
+        asked = {"source": self.source, "maps": self.source and self.source.maps, "population": self.population}
+        return [part for part, wanted in asked.items() if wanted]
+
+    def input_files(self) -> list[Path]:
+        files = [path for source in (self.true_eos, *self.eos) for path in source.files()]
+        files += [path for detector in self.analysis.detectors.values() for path in detector.files()]
+        return files + ([Path(self.population.file)] if self.population and self.population.file else [])
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if not (self.source or self.population):
@@ -77,6 +87,14 @@ class Forecast(Strict):
             raise ValueError("mass must be a range within 0.5 to 5 solar masses")
         if self.analysis.spin_width > 0.2:
             raise ValueError("the fast evidence is linear in the spins, and holds up to a spin_width of 0.2")
-        if self.source and not self.analysis.spin_width and (self.source.chi_1 or self.source.chi_2):
-            raise ValueError("a spinning source needs analysis.spin_width, the σ of the spin prior")
+        if (
+            self.source
+            and not self.analysis.spin_width
+            and (self.source.chi_1 or self.source.chi_2 or "spins" in self.source.maps)
+        ):
+            raise ValueError("spins need analysis.spin_width, the σ of their prior")
+        if self.source and not all(
+            self.mass.low <= m <= self.mass.high for m in (self.source.mass_1, self.source.mass_2)
+        ):
+            raise ValueError("the source's masses must lie within the range of 'mass'")
         return self

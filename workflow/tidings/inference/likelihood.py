@@ -49,7 +49,9 @@ class CompiledLikelihood(bilby.Likelihood):
         response, arrivals = aim(data.network, best)
         scale = taylorf2.amplitude(best[CHIRP_MASS], best[DISTANCE]) * np.conj(overlap) / abs(overlap)
         coefficients = coefficients_of(self.grid.model, best)
-        return replace(data, strain=data.strain - taylorf2.strain(f, coefficients, scale * response, arrivals + data.lead))
+        return replace(
+            data, strain=data.strain - taylorf2.strain(f, coefficients, scale * response, arrivals + data.lead)
+        )
 
     def noise_log_likelihood(self) -> float:
         return self.data.ln_noise_likelihood()

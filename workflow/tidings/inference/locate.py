@@ -69,7 +69,9 @@ def _pilot(fine: Quadrature, prior: Prior, peak: Peak, rng: np.random.Generator)
 
 def _require_whole_signal(fine: Quadrature, best: Array, bands: int = 12) -> None:
     """A side lobe of a loud signal matches part of the band only, which Allen's χ² shows."""
-    cumulative = np.maximum.accumulate(np.cumsum(Peak.at(best, best[None], fine).snr ** 2 / fine.nodes.norms @ fine.power))
+    cumulative = np.maximum.accumulate(
+        np.cumsum(Peak.at(best, best[None], fine).snr ** 2 / fine.nodes.norms @ fine.power)
+    )
     inner = np.interp(np.arange(1, bands) / bands, cumulative / cumulative[-1], fine.frequencies)
     edges = [0.0, *inner, np.inf]
     overlaps, norms = np.array([fine.between(*edges[i : i + 2]).inner_products(best[None]) for i in range(bands)]).T[0]
@@ -77,9 +79,9 @@ def _require_whole_signal(fine: Quadrature, best: Array, bands: int = 12) -> Non
     chi_squared = np.sum(np.abs(overlaps) ** 2 / norms.real) - snr_squared
     if chi_squared > 2 * bands + 5 * np.sqrt(4 * bands) + 0.25 * snr_squared:
         raise CheckError(
-            f"The best template (chirp mass {best[at.CHIRP_MASS]:.4f} M☉, SNR {snr_squared**0.5:.1f}) matches only part "
-            f"of the band (χ² = {chi_squared:.0f}): it is a side lobe or a glitch, or the prior excludes the source. "
-            + _MEND
+            f"The best template (chirp mass {best[at.CHIRP_MASS]:.4f} M☉, SNR {snr_squared**0.5:.1f}) matches "
+            f"only part of the band (χ² = {chi_squared:.0f}): it is a side lobe or a glitch, "
+            f"or the prior excludes the source. {_MEND}"
         )
 
 

@@ -47,7 +47,9 @@ class _CompiledSampler(bilby.core.sampler.Sampler):
         columns["phase"] = (rng.vonmises(-np.angle(overlaps), np.abs(overlaps)) / 2) % np.pi
         columns["phase"] += np.pi * rng.integers(2, size=len(points))
         columns["log_likelihood"] = found.focus.rule.ln_likelihood(points)
-        columns["log_prior"] = sum(self.priors[name].ln_prob(columns[name]) for name in self.search_parameter_keys)
+        columns["log_prior"] = np.sum(
+            [self.priors[key].ln_prob(columns[key]) for key in self.search_parameter_keys], axis=0
+        )
         result.posterior = pd.DataFrame(columns)
         result.samples = result.posterior[self.search_parameter_keys].to_numpy()
         result.log_likelihood_evaluations = columns["log_likelihood"]

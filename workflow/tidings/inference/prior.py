@@ -93,7 +93,8 @@ class Prior:
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, float, float]:
         """Points from the prior, and the logarithm (with its error) of the share that its constraints let pass."""
-        kept, tried = [], 0
+        kept: list[Array] = []
+        tried = 0
         while (found := sum(map(len, kept))) < count and tried < 2**23:
             points = self.draw_unconstrained(2**15, rng)
             kept.append(points[self.allows(points)])

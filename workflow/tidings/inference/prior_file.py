@@ -125,7 +125,7 @@ def _order_masses(prior: Prior) -> None:
         for name in ("mass", "chi", "lambda"):
             one, two = f"{name}_1", f"{name}_2"
             tables = [prior.marginals[key].quantiles if key in prior.marginals else 0 for key in (one, two)]
-            if prior.bounds(one) != prior.bounds(two) or not np.allclose(*tables):
+            if prior.bounds(one) != prior.bounds(two) or not np.allclose(tables[0], tables[1]):
                 raise TidingsError(
                     f"The prior lets mass_2 exceed mass_1, and treats {one} and {two} differently. "
                     "Add 'mass_ratio = Constraint(minimum=0, maximum=1)' to make star 1 the heavier."

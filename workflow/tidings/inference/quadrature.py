@@ -142,7 +142,7 @@ class Quadrature:
             parts = [self._take(slice(start, start + _PIECE)).inner_products(points) for start in starts]
             return np.sum([part[0] for part in parts], axis=0), np.sum([part[1] for part in parts], axis=0)
         overlaps, norms = np.empty(len(points), complex), np.empty(len(points))
-        correlate(self.nodes, np.require(points, float, "CW"), overlaps, norms)
+        correlate(self.nodes, np.require(points, float, ["C", "W"]), overlaps, norms)
         return overlaps, norms
 
     def ln_likelihood(self, points: Array) -> Array:

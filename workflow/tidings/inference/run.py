@@ -12,7 +12,7 @@ from typing import Any
 import bilby
 import numpy as np
 
-from tidings import FORMAT_VERSION
+from tidings import FORMAT_VERSION, __version__
 from tidings.eos.sources import load_family
 from tidings.errors import CheckError, TidingsError
 from tidings.files import atomic, sha256
@@ -30,19 +30,22 @@ from tidings.signal.injection import simulate
 from tidings.signal.strain import read_data
 from tidings.signal.taylorf2 import TaylorF2
 
-_LIBRARIES = ("tidings", "bilby", "dynesty", "lalsuite", "numba", "numpy", "scipy")
+_LIBRARIES = ("bilby", "dynesty", "lalsuite", "numba", "numpy", "scipy")
 _REPORTED = ("chirp_mass", "mass_ratio", "chi_eff", "lambda_tilde", "eccentricity", "luminosity_distance")
 logging.getLogger("bilby").setLevel(logging.WARNING)
 
 
 def waveform_model(run: Run) -> TaylorF2:
-    """A prior on (Λ̃, δΛ̃) reaches negative Λ, for which no relation gives a spin quadrupole."""
+    """A prior on (Λ̃, δΛ̃) reaches negative Λ, for which no relation gives a spin quadrupole.
+
+    A run under one equation of state follows its prior file too, so that its evidence compares with the free run's.
+    """
     priors = read_priors(run.prior_file, run.priors)
     sampled = [name for name in TIDES if name in priors and not isinstance(priors[name], bilby.core.prior.Constraint)]
-    negative = not run.eos and any(name in TIDES[2:] or priors[name].minimum < 0 for name in sampled)
-    if negative and run.waveform.quadrupoles == "love":
+    negative = any(name in TIDES[2:] or priors[name].minimum < 0 for name in sampled)
+    if negative and run.waveform.quadrupoles == "love" and not run.eos:
         raise TidingsError("This prior reaches negative Λ, so it needs 'quadrupoles: black-hole'.")
-    love = not negative and run.waveform.quadrupoles != "black-hole"
+    love = run.waveform.quadrupoles == "love" or (run.waveform.quadrupoles == "auto" and not negative)
     return TaylorF2(run.waveform.tidal_order, run.waveform.eccentricity_frequency, love)
 
 
@@ -100,7 +103,7 @@ def sample(run: Run, out: Path) -> dict[str, Any]:
     record = {
         "settings": run.model_dump(mode="json"),
         "inputs": {str(path): sha256(path) for path in run.input_files()},
-        "versions": {name: version(name) for name in _LIBRARIES},
+        "versions": {"tidings": __version__} | {name: version(name) for name in _LIBRARIES},
     }
     identity = [run.model_dump(exclude={"checkpoint_seconds"}), record["inputs"], record["versions"]]
     checkpoints = out.with_name(f".{out.name}.checkpoints")
@@ -109,7 +112,8 @@ def sample(run: Run, out: Path) -> dict[str, Any]:
     if run.engine == "bilby":
         result = sample_stock(run, likelihood, priors, folder)
     else:
-        plugin, options = CompiledDynesty, {"nlive": run.live_points}
+        plugin: type[CompiledDynesty | CompiledMCMC] = CompiledDynesty
+        options: dict[str, float] = {"nlive": run.live_points}
         if run.sampler == "mcmc":
             plugin = CompiledMCMC
             options = {"nsamples": run.effective_samples, "ntemps": run.temperatures, "Tmax": run.maximum_temperature}

@@ -52,7 +52,7 @@ def _scan(band: Quadrature, points: Array, times: tuple[float, float], spread: f
     absorbed = np.linalg.lstsq((line * share).T, (basis * share).T)[0]
     basis = basis - absorbed.T @ line
     change = coefficients - coefficients.mean(0)
-    places = change @ np.linalg.qr((basis * share).T, mode="r").T
+    places = change @ np.linalg.qr((basis * share).T).R.T
     places = places @ np.linalg.eigh(places.T @ places)[1][:, -4:]
     for spacing in _SPACING * 1.2 ** np.arange(40):
         cells = np.rint(places / spacing).astype(np.int64) @ (2 ** np.array([0, 12, 24, 40]))
@@ -74,7 +74,7 @@ def _scan(band: Quadrature, points: Array, times: tuple[float, float], spread: f
         series = scipy.fft.fft(_sum_bins(templates[:, None, :] * whitened, merged), length)[..., within]
         snr_squared = series.real**2 + series.imag**2
         # The loudest detector gives the time; the others count at their best within the light-crossing time.
-        loudest, when = np.divmod(snr_squared.reshape(len(rows), -1).argmax(1), len(within))
+        when = snr_squared.max(1).argmax(1)
         nearby = maximum_filter1d(snr_squared, coincidence, axis=-1) if len(weights) > 1 else snr_squared
         each = nearby[np.arange(len(rows)), :, when]
         scores.append(each.sum(1))
@@ -95,7 +95,8 @@ def search(grid: Quadrature, prior: Prior, chirp_mass: float, tolerance: float, 
     low, high = max(least, chirp_mass * (1 - tolerance)), min(most, chirp_mass * (1 + tolerance))
     if low > high:
         raise TidingsError(
-            f"The prior's chirp masses ({least:.4g} to {most:.4g} M☉) leave out the signal's, about {chirp_mass:.4g} M☉."
+            f"The prior's chirp masses ({least:.4g} to {most:.4g} M☉) leave out the signal's, "
+            f"about {chirp_mass:.4g} M☉."
         )
     cumulative = np.cumsum(grid.power.sum(0))
     wanted, end = grid.frequencies[np.searchsorted(cumulative, np.array([0.05, 0.95]) * cumulative[-1])]

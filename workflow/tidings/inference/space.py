@@ -193,7 +193,7 @@ class Space:
             return co.TILDE_TIDES
         if bounds.min() < 0 or not np.ptp(bounds, axis=1).all():
             return co.COMPONENT_TIDES
-        q = np.linspace(*box[co.RATIO] if np.ptp(box[co.RATIO]) else (0, 1), 200)
+        q = np.linspace(0, 1, 200)
         most = 1.001 * np.max(bounds[:, 1] @ np.array(binary.tilde_weights(q)))
         box[co.TIDE_A], box[co.TIDE_B] = (0, most), (0, 1)
         return co.SHARED_TIDES

@@ -90,7 +90,9 @@ def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folde
     instruments = stock_likelihood.as_interferometers(data)
     generator = stock_likelihood.waveform_generator(instruments, located.grid.model, prior, run.waveform.approximant)
     for instrument in instruments:
-        if calibration := run.detectors[instrument.name.rstrip("123") if "ET" in instrument.name else instrument.name].calibration:
+        if calibration := run.detectors[
+            instrument.name.rstrip("123") if "ET" in instrument.name else instrument.name
+        ].calibration:
             narrowed.update(stock_likelihood.add_calibration(instrument, calibration))
     if narrowed.constraint_keys:
         narrowed.conversion_function = with_derived
@@ -128,7 +130,9 @@ def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folde
     columns = with_derived({name: posterior[name].to_numpy() for name in result.search_parameter_keys})
     result.posterior = posterior.assign(**columns).drop(columns="phase")
     result.log_evidence += ln_factor - np.mean(errors)
-    result.priors = PriorDict(dict(priors) | {name: entry for name, entry in narrowed.items() if name.startswith("recalib")})
+    result.priors = PriorDict(
+        dict(priors) | {name: entry for name, entry in narrowed.items() if name.startswith("recalib")}
+    )
     result.sampler_kwargs = {key: value for key, value in options.items() if key != "rstate"}
     result.meta_data = {"checks": {"ln_likelihood_error": float(np.abs(errors).max())}}
     return result

@@ -1,4 +1,4 @@
-"""Our data and conventions in stock Bilby and LAL: the reference for the compiled engine, and the way to other waveforms."""
+"""Our data and conventions in stock Bilby and LAL: the compiled engine's reference, and other waveforms."""
 
 from collections.abc import Callable
 from typing import Any
@@ -70,13 +70,17 @@ def as_interferometers(data: Data) -> bilby.gw.detector.InterferometerList:
 def add_calibration(instrument: bilby.gw.detector.Interferometer, calibration: Calibration) -> dict[str, Any]:
     """Give the instrument a spline for its calibration error, and return the priors of its nodes."""
     band = instrument.minimum_frequency, instrument.maximum_frequency
-    instrument.calibration_model = bilby.gw.calibration.CubicSpline(f"recalib_{instrument.name}_", *band, calibration.nodes)
+    instrument.calibration_model = bilby.gw.calibration.CubicSpline(
+        f"recalib_{instrument.name}_", *band, calibration.nodes
+    )
     try:
         return bilby.gw.prior.CalibrationPriorDict.from_envelope_file(
             calibration.envelope, *band, calibration.nodes, instrument.name, correction_type=calibration.correction
         )
     except (ValueError, IndexError) as error:
-        raise TidingsError(f"{calibration.envelope}: this is not a seven-column calibration envelope ({error}).") from error
+        raise TidingsError(
+            f"{calibration.envelope}: this is not a seven-column calibration envelope ({error})."
+        ) from error
 
 
 def _conversion(prior: Prior) -> Callable[[dict[str, Any]], tuple[dict[str, Any], list[str]]]:

@@ -33,7 +33,9 @@ def inpaint(data: Data, glitches: list[list[tuple[float, float]]]) -> Data:
     for k, intervals in enumerate(glitches):
         for start, end in intervals:
             if not data.start_time - 3600 < start < end < data.epoch + 3600:
-                raise TidingsError(f"{data.names[k]}: the glitch [{start}, {end}] is not a GPS interval near the trigger.")
+                raise TidingsError(
+                    f"{data.names[k]}: the glitch [{start}, {end}] is not a GPS interval near the trigger."
+                )
         if not intervals:
             continue
         weighted = _in_time(data, strain[k] / data.psd[k])
@@ -41,7 +43,9 @@ def inpaint(data: Data, glitches: list[list[tuple[float, float]]]) -> Data:
         hole = np.flatnonzero(np.any([(start <= times) & (times <= end) for start, end in intervals], axis=0))
         if len(hole) > MAX_INPAINTED_SAMPLES:
             most = MAX_INPAINTED_SAMPLES * (times[1] - times[0])
-            raise TidingsError(f"{data.names[k]}: the glitches add up to more than the {most:.1f} s that can be inpainted.")
+            raise TidingsError(
+                f"{data.names[k]}: the glitches add up to more than the {most:.1f} s that can be inpainted."
+            )
         inverse_covariance = _in_time(data, 1 / data.psd[k])[np.abs(hole[:, None] - hole)]
         patch = np.zeros(len(weighted))
         patch[hole] = scipy.linalg.pinvh(inverse_covariance, rtol=1e-8) @ weighted[hole] if len(hole) else 0

@@ -62,7 +62,11 @@ def _read_text(path: Path) -> Series:
     first, end = breaks[np.argmax(np.diff(breaks)) :][:2]
     found = (end - 1 - first) / (times[end - 1] - times[first])
     places = (times - times[0]) * round(found)
-    if not (abs(found - round(found)) < 0.01 and np.abs(places - places.round()).max() < 0.2 and (np.diff(places) > 0.5).all()):
+    if not (
+        abs(found - round(found)) < 0.01
+        and np.abs(places - places.round()).max() < 0.2
+        and (np.diff(places) > 0.5).all()
+    ):
         raise TidingsError(f"{path}: its times do not rise in steps of a whole number of samples per second.")
     if places[-1] > 4 * len(times):
         raise TidingsError(f"{path}: most of its span is gaps. Keep the stretch around the trigger.")
@@ -84,7 +88,9 @@ def _read_with_gwpy(path: Path, channel: str | None) -> Series:
     else:
         with h5py.File(path) as file:
             from_gwosc = "strain/Strain" in file
-        series = TimeSeries.read(path, format="hdf5.gwosc") if from_gwosc else TimeSeries.read(path, channel, format="hdf5")
+        series = (
+            TimeSeries.read(path, format="hdf5.gwosc") if from_gwosc else TimeSeries.read(path, channel, format="hdf5")
+        )
     site = re.match(r"([A-Z]\d):", str(series.name))
     return Series(path, series.t0.value, series.sample_rate.value, np.asarray(series.value, float), site and site[1])
 
@@ -93,6 +99,8 @@ def read_series(path: Path, channel: str | None) -> Series:
     if not path.is_file():
         raise TidingsError(f"{path}: no such strain file.")
     try:
-        return _read_with_gwpy(path, channel) if path.suffix.lower() == ".gwf" or h5py.is_hdf5(path) else _read_text(path)
+        return (
+            _read_with_gwpy(path, channel) if path.suffix.lower() == ".gwf" or h5py.is_hdf5(path) else _read_text(path)
+        )
     except (OSError, ValueError, LookupError, RuntimeError) as error:
         raise TidingsError(f"{path}: this cannot be read as strain ({error}).") from error

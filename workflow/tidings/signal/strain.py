@@ -67,7 +67,9 @@ def read_data(run: Run) -> Data:
         if series.site not in (None, site):
             raise TidingsError(f"{series.path} holds {series.site}'s strain, but is given for {site}.")
         if not 1e-25 < np.std(series.values) < 1e-13:
-            raise TidingsError(f"{series.path}: values near {np.std(series.values):.1g} are not strain. Are they whitened?")
+            raise TidingsError(
+                f"{series.path}: values near {np.std(series.values):.1g} are not strain. Are they whitened?"
+            )
         segments.append(_segment(series, run, trigger, chirp_mass, start_time))
         curves.append(read_noise_curve(detector, site) or _estimate_noise(series, segments[-1]))
 

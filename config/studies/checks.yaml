@@ -1,0 +1,7 @@
+# The targets `quick` and `validate`.
+runs:
+  quick: {like: fiducial, injection: {snr: 34, eccentricity: 0.008}, sampler: mcmc}
+
+validation:
+  runs: {mcmc: 200, dynesty: 100}
+  seed: 2027

@@ -1,0 +1,92 @@
+"""What all rules share: the checked settings, and how a rule calls the library."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+from pydantic_core import to_jsonable_python
+from snakemake.settings.types import DeploymentMethod
+
+from tidings.config import DOWNLOADS, NAME_PATTERN, OUTPUTS, load_config, posterior_path
+from tidings.errors import TidingsError
+from tidings.files import BUNDLE, PACKAGE
+
+try:
+    SETTINGS = load_config(config)
+except TidingsError as error:
+    raise WorkflowError(str(error)) from None
+
+ENVIRONMENT = str(BUNDLE / "envs/tidings.yaml")
+PYTHON = [sys.executable]
+if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
+    # The conda environment holds the dependencies. Tidings itself is the copy that these rules came from.
+    link = Path(".snakemake/library") / "tidings"
+    if link.resolve() != PACKAGE:
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(PACKAGE)
+    PYTHON = ["env", f"PYTHONPATH={link.parent.absolute()}", "python"]
+STEP = "{PYTHON:q} -m tidings step {params.step:q} > {log:q} 2>&1"
+
+
+wildcard_constraints:
+    name=NAME_PATTERN,
+    eos=NAME_PATTERN,
+
+
+def step(function, **arguments):
+    """A call of a function in tidings.studies. It holds just the settings used, so only they can cause a rerun."""
+    return lambda wildcards: [function, json.dumps(to_jsonable_python(resolved(arguments, wildcards)))]
+
+
+def resolved(arguments, wildcards):
+    return {key: value(wildcards) if callable(value) else value for key, value in arguments.items()}
+
+
+def written_by(function, folder):
+    """The step's files. Those with a caption go into `snakemake --report`."""
+    files = {f"{folder}/{name}": caption for name, caption in OUTPUTS[function].items()}
+    category = re.sub(r"^results/|/.*", "", folder)
+    return [report(path, category=category) if caption else path for path, caption in files.items()]
+
+
+def files_of(folder, *functions):
+    return [f"{folder}/{name}" for function in functions for name in OUTPUTS[function]]
+
+
+def growing(amount):
+    """A resource that doubles with each retry."""
+    return lambda wildcards, attempt: amount * 2 ** (attempt - 1)
+
+
+def paths(runs):
+    return [posterior_path(name) for name in runs]
+
+
+def observations(names):
+    return {name: SETTINGS.observation(name) for name in names}
+
+
+def observed_files(names):
+    return [observation.file for observation in observations(names).values()]
+
+
+def evidence_files(group):
+    return {model: f"results/evidence/{group}/{model}.npz" for model in SETTINGS.models}
+
+
+def run_inputs(run):
+    return [str(path) for path in run.input_files()]
+
+
+def sampler_minutes(wildcards, attempt):
+    return (15 if SETTINGS.all_runs[wildcards.name].engine == "compiled" else 1440) * 2 ** (attempt - 1)
+
+
+def sampler_megabytes(wildcards, attempt):
+    """A signal's length, and with it the data's size, grows as the lowest frequency to the power -8/3."""
+    run = SETTINGS.all_runs[wildcards.name]
+    frames = sum((detector.strain or "").endswith(".gwf") for detector in run.detectors.values())
+    grid = 150 * len(run.detectors) * (20 / run.minimum_frequency) ** (8 / 3)
+    return int(1000 + grid + 2000 * bool(frames)) * 2 ** (attempt - 1)

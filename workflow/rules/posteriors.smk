@@ -1,0 +1,43 @@
+"""Public data, and the posterior of each run."""
+
+
+localrules:
+    download,
+
+
+rule download:
+    """Link a public file, fetching it into the cache first if need be."""
+    output:
+        f"{DOWNLOADS}/{{file}}",
+    params:
+        step=step("runs.download", name=lambda w: w.file, out=lambda w: f"{DOWNLOADS}/{w.file}"),
+    log:
+        "logs/downloads/{file}.log",
+    resources:
+        mem_mb=growing(500),
+        runtime=growing(60),
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
+rule posterior:
+    """Sample one run. Its checkpoints are not outputs, so they outlive a failed job."""
+    input:
+        lambda w: run_inputs(SETTINGS.all_runs[w.name]),
+    output:
+        posterior_path("{name}"),
+    params:
+        step=step("runs.posterior", run=lambda w: SETTINGS.all_runs[w.name], out=lambda w: posterior_path(w.name)),
+    log:
+        "logs/posteriors/{name}.log",
+    group:
+        "sampling"
+    resources:
+        mem_mb=sampler_megabytes,
+        runtime=sampler_minutes,
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP

@@ -1,0 +1,67 @@
+"""The table of contents."""
+
+
+include: "common.smk"
+include: "posteriors.smk"
+include: "evidence.smk"
+include: "eccentricity-bias.smk"
+include: "eos-comparison.smk"
+include: "eccentric-eos.smk"
+include: "events.smk"
+include: "validation.smk"
+include: "report.smk"
+
+
+rule own:
+    """The runs, rankings and inferences that you added to the config."""
+    input:
+        paths(SETTINGS.own("runs")),
+        [f"results/rankings/{name}/bayes-factors.csv" for name in SETTINGS.own("rankings")],
+        [f"results/inferences/{name}/summary.json" for name in SETTINGS.own("inferences")],
+
+
+rule all:
+    """The three studies on simulated signals, the report, and your own analyses."""
+    default_target: True
+    input:
+        rules.report_page.input,
+        rules.report_page.output,
+        rules.own.input,
+
+
+rule quick:
+    """One injection through posterior, ranking and bias."""
+    input:
+        posterior_path("quick"),
+        files_of("results/quick", "rankings.ranking", "rankings.bias_of_run"),
+
+
+rule eccentricity_bias:
+    """The eccentricity paper alone."""
+    input:
+        BIAS_FILES,
+
+
+rule eos_comparison:
+    """The EOS paper alone, on simulated twins."""
+    input:
+        EOS_FILES,
+
+
+rule eccentric_eos:
+    """The two papers joined."""
+    input:
+        JOINED_FILES,
+
+
+rule events:
+    """The real events."""
+    input:
+        EVENT_FILES,
+        "results/agreement.csv",
+
+
+rule validate:
+    """The P-P test of both samplers."""
+    input:
+        "results/validation/p-values.csv",

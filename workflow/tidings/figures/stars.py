@@ -1,0 +1,60 @@
+"""Mass, radius, Λ and pressure: single models, and credible bands."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from tidings.eos.family import Family
+from tidings.figures.style import COLOURS, LABELS, MARKERS, as_text, panels, series
+
+_MASS = r"Mass [$M_\odot$]"
+
+
+def mass_radius_tides(families: Sequence[Family]) -> Figure:
+    figure, (left, right) = panels(1, 2, (3.8, 3.4), sharey=True)
+    for family, style in zip(families, series(), strict=False):
+        for i, branch in enumerate(family.branches):
+            shown = branch.mass > 0.5
+            left.plot(branch.radius[shown], branch.mass[shown], label=None if i else as_text(family.name), **style)
+            right.plot(branch.deformability[shown], branch.mass[shown], **style)
+    left.set(xlabel="Radius [km]", ylabel=_MASS)
+    right.set(xlabel=r"$\Lambda$", xscale="log")
+    figure.legend(loc="outside right upper", fontsize=8)
+    return figure
+
+
+def credible_bands(bands: pd.DataFrame) -> Figure:
+    figure, axes = panels(1, 3, (3.4, 3.3))
+    styles = {
+        "prior": {"facecolor": "none", "edgecolor": "#777777", "hatch": "///", "linewidth": 0.7},
+        "posterior": {"facecolor": COLOURS[1], "alpha": 0.55, "linewidth": 0},
+    }
+    for (curve, under), band in bands.groupby(["curve", "under"], sort=False):
+        panel = axes[["pressure", "radius", "lambda"].index(curve)]
+        fill = panel.fill_between if curve == "pressure" else panel.fill_betweenx
+        fill(band["at"], band["low"], band["high"], label=f"{under}, 90 %", **styles[under])
+        if under == "posterior":
+            panel.plot(
+                *(band["at"], band["median"])[:: 1 if curve == "pressure" else -1], color=COLOURS[0], label="median"
+            )
+    axes[0].set(xlabel=r"Energy density [MeV/fm$^3$]", ylabel=r"Pressure [MeV/fm$^3$]", xscale="log", yscale="log")
+    axes[1].set(xlabel="Radius [km]", ylabel=_MASS)
+    axes[2].set(xlabel=r"$\Lambda$", ylabel=_MASS, xscale="log")
+    axes[2].legend(loc="upper right")
+    return figure
+
+
+def who_constrains_what(table: pd.DataFrame) -> Figure:
+    names = list(dict.fromkeys(table["observation"]))
+    figure, axes = panels(1, 3, (3.2, 1.2 + 0.3 * len(names)), sharey=True)
+    for panel, (quantity, rows) in zip(axes, table.groupby("quantity", sort=False), strict=True):
+        low, median, high = (rows[mark].to_numpy(float) for mark in ("low", "median", "high"))
+        panel.errorbar(
+            median, range(len(names)), xerr=[median - low, high - median], fmt=MARKERS[0], color=COLOURS[0], capsize=2
+        )
+        panel.axvspan(low[-1], high[-1], color=COLOURS[1], alpha=0.2, linewidth=0)
+        panel.set_xlabel(LABELS[str(quantity)])
+    axes[0].set_yticks(range(len(names)), [as_text(name[:24]) for name in names])
+    axes[0].invert_yaxis()
+    return figure

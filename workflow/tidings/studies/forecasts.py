@@ -1,0 +1,59 @@
+"""Forecasts with their tables and figures."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tidings.eos.sources import load_family
+from tidings.errors import TidingsError
+from tidings.figures import forecasts as figures
+from tidings.forecast import critical, population
+from tidings.forecast.fast import FastEvidence
+from tidings.forecast.settings import Forecast
+from tidings.studies.outputs import write
+
+
+def fast_evidence(forecast: Forecast) -> FastEvidence:
+    """With the true model first."""
+    truth = load_family(forecast.true_eos)
+    rivals = [load_family(source) for source in forecast.eos if source.label != forecast.true_eos.label]
+    if not rivals:
+        raise TidingsError("'eos' needs at least one model besides the true one.")
+    return FastEvidence(forecast.analysis, [truth, *rivals], forecast.mass)
+
+
+def run_forecast(forecast: Forecast, folder: Path | None = None) -> dict[str, Any]:
+    """A summary; and, in `folder`, the tables and figures."""
+    evidence, frequency = fast_evidence(forecast), forecast.analysis.waveform.eccentricity_frequency
+    summary: dict[str, Any] = {"eccentricity_frequency": frequency}
+    tables: dict[str, pd.DataFrame] = {}
+    drawings = {}
+    if source := forecast.source:
+        scan = critical.scan(evidence, source)
+        found = critical.critical(
+            evidence, pd.DataFrame([critical.parameters(source)]), source.highest_eccentricity, forecast.factor
+        )
+        value, winner = found.iloc[0][["critical_eccentricity", "winner"]]
+        summary["source"] = {
+            "critical_eccentricity": None if np.isnan(value) else float(value),
+            "winner": winner or None,
+        }
+        tables |= {"against-eccentricity": scan.reset_index(), "critical-eccentricity": found}
+        drawings["against-eccentricity"] = figures.against_eccentricity(
+            scan, summary["source"]["critical_eccentricity"], forecast.factor, frequency
+        )
+        if source.maps:
+            tables["maps"] = critical.maps(forecast, evidence, source)
+            drawings["maps"] = figures.critical_maps(tables["maps"], frequency)
+    if forecast.population:
+        names = [family.name for family in evidence.families]
+        bands, verdicts = population.summarize(population.stacked(forecast, evidence), names, forecast.factor)
+        summary["population"] = verdicts.to_dict("records")
+        tables |= {"against-events": bands, "verdicts": verdicts}
+        drawings["against-events"] = figures.against_events(bands, forecast.factor)
+    if folder:
+        write(folder, tables)
+        write(folder, drawings)
+    return summary

@@ -1,0 +1,55 @@
+"""From each model's stored evidence to Bayes factors."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from tidings.evidence.event import Estimate
+from tidings.evidence.ranking import JOINT, BayesFactor, compare, stack
+from tidings.figures.bayes_factors import bar_chart
+from tidings.settings import Run
+from tidings.studies.outputs import write
+from tidings.studies.runs import read_evidence
+
+
+class StoredEvidence:
+    def __init__(self, files: Mapping[str, Path], reference: str) -> None:
+        stored = {name: read_evidence(path) for name, path in files.items()}
+        self.reference, self.entries = reference, {name: entries for name, (entries, _) in stored.items()}
+        self.max_mass = pd.Series({name: max_mass for name, (_, max_mass) in stored.items()}, dtype=float)
+
+    def rows(self, event: str, method: str | None = None) -> list[BayesFactor]:
+        """Without a method: the first that was computed, which is the default one."""
+        method = method or next(used for name, used in self.entries[self.reference] if name == event)
+        estimates = {name: Estimate(*entries[event, method]) for name, entries in self.entries.items()}
+        return compare(event, estimates, self.reference, method)
+
+    def table(self, event: str, method: str | None = None) -> pd.DataFrame:
+        return pd.DataFrame(self.rows(event, method)).set_index("eos")
+
+    def stacked(self, events: Sequence[str], method: str | None = None) -> pd.DataFrame:
+        """The rows of `tidings evidence`."""
+        rows = [row for event in events for row in self.rows(event, method)]
+        return pd.DataFrame(rows + stack(rows) if len(events) > 1 else rows)
+
+
+def by_event(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The stack first; and the events too, if they are few enough to draw."""
+    groups = {str(event): rows.set_index("eos") for event, rows in table.groupby("event", sort=False)}
+    first = {JOINT: groups[JOINT]} if JOINT in groups else {}
+    return first | groups if len(groups) <= 6 else first
+
+
+def ranking(evidence: dict[str, Path], reference: str, events: list[str], folder: Path) -> None:
+    table = StoredEvidence(evidence, reference).stacked(events)
+    write(folder, {"bayes-factors": table})
+    write(folder, {"bayes-factors": bar_chart(by_event(table), reference)})
+
+
+def bias_of_run(run: Run, folder: Path) -> None:
+    from tidings.bias.methods import predict_bias, setting_of  # loads Bilby, which a ranking does not need
+
+    analysis, source = setting_of(run)
+    tables = [predict_bias(analysis, source, method).assign(method=method) for method in ("fcv", "nonlinear")]
+    write(folder, {"bias": pd.concat(tables)})
