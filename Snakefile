@@ -11,3 +11,12 @@ configfile: f"{workflow.basedir}/config/config.yaml"
 
 # The rules come from the installed package, so this file serves any project folder.
 include: BUNDLE / "workflow/rules/targets.smk"
+
+
+rule all:
+    """The three studies on simulated signals, the report, and your own analyses."""
+    default_target: True
+    input:
+        rules.report_page.output,
+        rules.report_page.input,
+        rules.own.input,

@@ -20,15 +20,6 @@ rule own:
         [f"results/inferences/{name}/summary.json" for name in SETTINGS.own("inferences")],
 
 
-rule all:
-    """The three studies on simulated signals, the report, and your own analyses."""
-    default_target: True
-    input:
-        rules.report_page.input,
-        rules.report_page.output,
-        rules.own.input,
-
-
 rule quick:
     """One injection through posterior, ranking and bias."""
     input:

@@ -250,8 +250,9 @@ def find_peaks(
     centres = peaks.copy()
     if spin_centre is not None:
         centres[:, [CHI_1, CHI_2]] = spin_centre
+    spin_precision = float(analysis.spin_width**-2 if analysis.spin_width else np.inf)
     land = Landscape(
-        model_of(analysis), float(analysis.lambda_max), float(analysis.spin_width**-2 if analysis.spin_width else np.inf),
+        model_of(analysis), float(analysis.lambda_max), spin_precision,
         np.vstack([band.basis, 2 * np.pi * band.frequencies])[:, used].copy(), np.empty(count), np.empty((2, count)),
         np.empty(count), np.empty(SIZE), np.zeros((2, TERMS)), np.empty((SIZE, count)), np.empty((3, count)),
         np.empty((3, SIZE, SIZE)), np.empty((4, SIZE)),

@@ -78,7 +78,7 @@ class _Explorer:
             self.reported = time.monotonic()
 
     def adapt(self, x: Array, ln_ratios: Array, ln_likelihood: Array) -> mixture.Mixture:
-        """Move a proposal from the prior to the posterior, raising the likelihood's power as fast as the draws allow."""
+        """Move a proposal from the prior to the posterior, raising the likelihood's power as the draws allow."""
         for _ in range(30):
             wanted = min(300, effective_number(weights_of(ln_ratios)) / 2)
 

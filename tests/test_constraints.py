@@ -1,0 +1,83 @@
+import h5py
+import known_densities as known
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import tidings
+from scipy.stats import norm
+
+from tidings.constraints import parametric
+from tidings.constraints.ensemble import weigh
+from tidings.constraints.observations import Observations
+from tidings.eos.parametric import polytrope
+from tidings.eos.sources import load_family
+from tidings.eos.units import MEV_PER_FM3
+from tidings.errors import TidingsError
+from tidings.evidence.pulsars import XrayPulsar, load_pulsars, radio_pulsar
+
+PEAKS = known.DENSITIES["one peak"]
+MEMBERS = [(34.3, 3.2, 3.1, 3), (34.45, 3.2, 3, 2.8), (34.6, 3.2, 3, 2.8), (34.3, 2.8, 2.3, 2.3)]
+
+
+@pytest.fixture(scope="module")
+def event():
+    return known.draw_event(PEAKS, known.PRIORS["flat-components"], 20_000, np.random.default_rng(0))
+
+
+def test_pulsar_evidence_matches_quadrature():
+    family, rng = load_family("MPA1"), np.random.default_rng(0)
+    mass = np.linspace(1, family.max_mass, 20_000)
+    assert np.exp(radio_pulsar("mine=2.4+-0.1").ln_evidence(family)) == pytest.approx(
+        norm.pdf(mass, 2.4, 0.1).mean(), rel=1e-3
+    )
+    pulsar = XrayPulsar("mine", rng.normal(1.5, 0.1, 50_000), rng.normal(12, 0.8, 50_000), np.ones(50_000))
+    expected = np.mean(norm.pdf(mass, 1.5, 0.1) * norm.pdf(family.radius(mass), 12, 0.8))
+    assert pulsar(family).ln_evidence == pytest.approx(np.log(expected), abs=0.03)
+
+
+def test_each_pulsar_and_its_mass_enter_once(data):
+    (nicer,) = (data / "pulsars").glob("J0740*")
+    with pytest.raises(TidingsError, match="already hold its radio mass"):
+        load_pulsars(["J0740"], [nicer])
+    with pytest.raises(TidingsError, match="replaces --min-max-mass"):
+        Observations([], load_pulsars([], [nicer]), 1.97)
+    assert Observations([], load_pulsars(["J0348+0432"], [])).min_max_mass == 0
+    rows = tidings("evidence", "GW170817", "--pulsar", "J0348", "--nicer", nicer, "--eos", "MPA1")
+    assert [row["method"] for row in rows[:3]] == ["samples", "radio", "x-ray"]
+    assert rows[3]["ln_bayes_factor"] == pytest.approx(sum(row["ln_bayes_factor"] for row in rows[:3]))
+
+
+def test_an_ensemble_gets_its_true_weights_from_a_folder_or_hdf5(event, tmp_path):
+    tables = [np.column_stack(polytrope(np.array(member))) / MEV_PER_FM3 for member in MEMBERS]
+    (tmp_path / "folder").mkdir()
+    with h5py.File(tmp_path / "groups.h5", "w") as groups, h5py.File(tmp_path / "arrays.h5", "w") as arrays:
+        arrays["pressure"], arrays["energy_density"] = np.transpose([*tables, np.nan * tables[0]], (2, 0, 1))
+        for i, table in enumerate([*tables, np.ones((9, 2))]):
+            np.savetxt(tmp_path / "folder" / f"{i}.dat", table)
+            groups[f"{i}/pressure"], groups[f"{i}/energy_density"] = table.T
+    families = [load_family("polytrope:" + ",".join(map(str, member))) for member in MEMBERS]
+    expected = np.array([np.exp(known.ln_evidence(PEAKS, family)) * (family.max_mass > 1.97) for family in families])
+    assert expected[3] == 0
+    for name in ("folder", "groups.h5", "arrays.h5"):
+        found = weigh(tmp_path / name, Observations([event]))
+        assert found.samples["weight"].to_numpy() == pytest.approx([*expected / expected.sum(), 0], rel=0.05)
+        assert [bool(fault) for fault in found.samples["fault"]] == [False] * 4 + [True]
+        assert found.summary["effective_samples"] == pytest.approx(expected.sum() ** 2 / np.sum(expected**2), rel=0.05)
+    tidings("weigh", tmp_path / "folder", "--pulsar", "J0348", "--out", tmp_path / "out")
+    assert pd.read_csv(tmp_path / "out/samples.csv")["weight"].sum() == pytest.approx(1)
+
+
+def test_weighting_the_prior_and_sampling_agree(event, monkeypatch):
+    monkeypatch.setattr(parametric, "PRIOR_DRAWS", 1000)
+    one, two = (
+        parametric.infer("polytrope", Observations([event]), 1200, sampler).summary for sampler in ("adaptive", "prior")
+    )
+    for name in ("radius_1_4", "lambda_1_4", "max_mass"):
+        assert one[name] == pytest.approx(two[name], abs=0.06 * (two[name]["high"] - two[name]["low"]))
+    assert one["max_mass"]["low"] > 1.97
+
+
+def test_gw170817_gives_the_published_radii(data, tmp_path):
+    summary = tidings("infer", "GW170817", "--family", "spectral", "--effective-samples", 1000, "--out", tmp_path)
+    assert [star["median"] for star in summary["radii"]["GW170817"].values()] == pytest.approx([11.9, 11.9], abs=0.5)
+    assert {"bands.png", "corner.png", "by-observation.png"} <= {path.name for path in tmp_path.iterdir()}

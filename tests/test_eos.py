@@ -1,0 +1,237 @@
+from pathlib import Path
+
+import _lalsuite
+import lalsimulation as lalsim
+import numpy as np
+import pytest
+from conftest import tidings
+from reference_star import KM_PER_SOLAR_MASS, star
+
+from tidings.eos.barotrope import solve_table
+from tidings.eos.named import family_from_lal
+from tidings.eos.sources import load_family
+from tidings.eos.tov import solve_stars
+from tidings.eos.units import MEV_PER_FM3
+from tidings.errors import TidingsError
+from tidings.settings import EosSource
+from tidings.studies.outputs import published_table
+
+LAL_TABLES = sorted(Path(_lalsuite.__path__[0]).glob("data/LALSimNeutronStarEOS_*"))
+LISTED = {
+    "compose/RG_SLy9": (2.156, 12.45, 450),
+    "compose/DS_CMF-8": (2.088, None, None),
+    "compose/APR_mr_only": (2.192, 11.37, None),
+    "lorene/eos_sly4.d": (2.049, 11.73, None),
+    "rns/eosFPS": (1.799, 10.84, None),
+    "lwp/SLY_LAL.csv": (2.049, 11.73, 298),
+    "lwp/APR4_EPP.csv": (2.159, 11.32, 249),
+    "lwp/macro-APR4_EPP.csv": (2.159, 11.32, 249),
+    "ozel-freire/sly.dat": (2.049, 11.73, None),
+    "nmma/1.dat": (3.295, 13.26, 808),
+    "nmma/nmma_test_macro_1.dat": (2.296, 12.71, 575),
+    "jester/H4.npz": (2.031, 13.69, 897),
+}
+C2 = 2.99792458e10**2
+FROM_MEV = {
+    "MeV/fm3": (1, 1),
+    "cgs": (1.602176634e33, 1.602176634e33 / C2),
+    "SI": (1.602176634e32,) * 2,
+    "geometric": (1.32383e-12,) * 2,
+}
+
+
+def lal_table(name):
+    return next(path for path in LAL_TABLES if path.name.split(".")[0].endswith(f"EOS_{name}"))
+
+
+@pytest.fixture(scope="module")
+def apr():
+    """APR4_EPP's pressure and energy density in MeV/fm³."""
+    return np.loadtxt(lal_table("APR4_EPP")) * 1e6 / MEV_PER_FM3
+
+
+def saved(tmp_path, table, header="", name="model.dat", fmt="%.12e", **settings):
+    np.savetxt(tmp_path / name, table, fmt, header=header)
+    return load_family(EosSource(source=str(tmp_path / name), **settings))
+
+
+def assert_like(family, name="APR4_EPP", tolerance=0.005):
+    theirs, masses = load_family(name), np.linspace(1, 1.9, 10)
+    assert family.max_mass == pytest.approx(theirs.max_mass, abs=0.005)
+    assert family.deformability(masses) == pytest.approx(theirs.deformability(masses), rel=tolerance)
+
+
+def test_named_models_have_the_papers_maximum_masses():
+    for name, mass in published_table("eos-comparison")["max_mass"].items():
+        assert load_family(name.lower()).max_mass == pytest.approx(mass, abs=0.002)
+    assert load_family("APR4_EPP").deformability(np.array([2, 1, 2.2])) == pytest.approx([14.7, 1744, 0], rel=0.005)
+
+
+@pytest.mark.parametrize(("name", "values"), LISTED.items())
+def test_public_tables_give_their_listed_values(name, values, data):
+    summary = load_family(str(data / "eos" / name)).summary()
+    for key, value, tolerance in zip(
+        ("max_mass", "radius_1_4", "lambda_1_4"), values, (0.01, 0.1, 0.03 * (values[2] or 0)), strict=True
+    ):
+        assert value is None or summary[key] == pytest.approx(value, abs=tolerance)
+    assert ("CMF" not in name) or "SLy crust is added" in " ".join(summary["notes"])
+
+
+def test_every_table_of_lalsuite_is_solved():
+    assert len(LAL_TABLES) > 100
+    for path in LAL_TABLES:
+        assert 1.2 < load_family(str(path)).max_mass < 3, path
+
+
+@pytest.mark.parametrize("name", ["APR4_EPP", "MS1_PP", "GMSR_H1_BSK24", "CMF1_HYBRID_META", "PT03_MODEL1"])
+def test_solver_matches_lal_on_fine_tables(name):
+    assert_like(load_family(str(lal_table(name))), name)
+
+
+def test_uniform_stars_have_schwarzschilds_closed_form():
+    density, pressure = 4e-4, np.geomspace(1e-14, 1e-3, 300)
+    mass, radius, deformability, _ = solve_stars(pressure, np.full(300, density)).T
+    assert mass * KM_PER_SOLAR_MASS == pytest.approx(4 / 3 * np.pi * density * radius**3, rel=1e-5)
+    gap = np.sqrt(1 - 2 * mass[-1] * KM_PER_SOLAR_MASS / radius[-1])
+    assert density * (1 - gap) / (3 * gap - 1) == pytest.approx(pressure[-1], rel=1e-3)
+    # Chan, Chan and Leung 2015: the series of Λ in the compactness, for an incompressible star.
+    c = mass[0] * KM_PER_SOLAR_MASS / radius[0]
+    assert deformability[0] * c**5 == pytest.approx(
+        1 / 2 - 20 / 7 * c + 2515 / 441 * c**2 - 51550 / 11319 * c**3, rel=1e-3
+    )
+
+
+def test_bare_quark_star():
+    surface, pressure = 240 * MEV_PER_FM3, np.linspace(0, 900, 150) * MEV_PER_FM3
+    family = solve_table("bag", pressure, surface + 3 * pressure)
+    assert "bare quark star" in family.notes[0]
+    assert family.max_mass == pytest.approx(
+        2.033 * np.sqrt(56 / 60), rel=2e-3
+    )  # Witten's scaling with the bag constant
+    for centre in np.array([20, 60, 200]) * MEV_PER_FM3:
+        mass, radius, deformability = star([(0.0, lambda p: surface + 3 * p, lambda p: 3.0)], centre)
+        assert (family.radius(mass), family.deformability(mass)) == pytest.approx((radius, deformability), rel=0.005)
+
+
+def test_twin_stars_across_a_phase_transition():
+    def hadrons(p):
+        return np.sqrt(p / 300) + p
+
+    onset = 40 * MEV_PER_FM3
+    jump, low, high = 1.9 * hadrons(onset), np.geomspace(1e-18, onset, 900), np.geomspace(onset, 1e-2, 300)
+    family = solve_table("twins", np.r_[low, high], np.r_[hadrons(low), jump + high - onset])
+    first, second = family.branches
+    assert second.mass[0] < first.mass[-1] < second.mass[-1]
+    phases = [
+        (onset, lambda p: jump + p - onset, lambda p: 1.0),
+        (1e-18, hadrons, lambda p: 1 + 0.5 / np.sqrt(300 * p)),
+    ]
+    for centre, branch in ((0.9 * onset, first), (9 * onset, second)):
+        mass, _, deformability = star(phases, centre)
+        assert np.exp(np.interp(mass, branch.mass, np.log(branch.deformability))) == pytest.approx(
+            deformability, rel=0.005
+        )
+    shared = (second.mass[0] + first.mass[-1]) / 2
+    both = [np.interp(shared, branch.mass, branch.deformability) for branch in family.branches]
+    assert [family.deformability(shared, pick) for pick in (0.25, 0.75)] == pytest.approx(both, rel=0.005)
+
+
+@pytest.mark.parametrize(("units", "factors"), FROM_MEV.items())
+def test_one_table_in_four_systems_of_units(units, factors, apr, tmp_path):
+    for stated in (units, None):
+        assert_like(saved(tmp_path, apr * factors, units=stated))
+        assert_like(saved(tmp_path, (apr * factors)[::-1, ::-1], units=stated))
+
+
+def test_a_wrong_label_is_refused(apr, tmp_path):
+    with pytest.raises(TidingsError, match=r"header says MeV/fm³.*dyn/cm²"):
+        saved(tmp_path, apr * FROM_MEV["cgs"], "P [MeV/fm^3]  eps [MeV/fm^3]")
+    with pytest.raises(TidingsError, match="--units says cgs"):
+        saved(tmp_path, apr, units="cgs")
+    with pytest.raises(TidingsError, match="rest-mass density or the energy density"):
+        saved(tmp_path, apr, "pressure rho")
+
+
+def test_units_that_differ_little_need_a_crust_or_a_word(apr, tmp_path):
+    assert_like(saved(tmp_path, apr * MEV_PER_FM3))
+    core = apr[apr[:, 1] > 100] * MEV_PER_FM3
+    with pytest.raises(TidingsError, match="several readings"):
+        saved(tmp_path, core)
+    assert_like(saved(tmp_path, core, units="km-2"), tolerance=0.02)
+
+
+def test_a_coarse_crust_joined_to_a_core_and_rounded(apr, tmp_path):
+    crust = np.loadtxt(lal_table("SLY")) * 1e6 / MEV_PER_FM3
+    assert_like(
+        saved(tmp_path, np.vstack([crust[crust[:, 1] < 80][::3], apr[apr[:, 1] > 70]]), fmt="%.3e"), tolerance=0.02
+    )
+
+
+def test_a_table_that_stops_early_makes_no_black_holes(apr, tmp_path):
+    short = apr[apr[:, 1] < 700]
+    family = saved(tmp_path, short)
+    assert family.summary()["max_mass"] is None
+    with pytest.raises(TidingsError, match="before reaching a maximum"):
+        family.require_tides([1.3, 1.9], "An event")
+    stated = saved(tmp_path, short, max_mass=1.5)
+    assert stated.deformability(np.array([1.4, 1.51])) == pytest.approx([family.deformability(1.4), 0])
+
+
+def test_faults_of_the_matter_itself_are_reported(apr, tmp_path):
+    assert "sound speed reaches" in load_family(str(lal_table("AP4"))).notes[-1]
+    dipping = apr.copy()
+    dipping[(apr[:, 1] > 400) & (apr[:, 1] < 450), 0] *= 0.6
+    with pytest.raises(TidingsError, match="Maxwell"):
+        saved(tmp_path, dipping)
+
+
+def test_finished_curves_in_any_layout(tmp_path):
+    mass, radius, deformability = (values[::-4][::-1] for values in load_family("APR4_EPP").branches[0])
+    love = 1.5 * deformability * (mass * KM_PER_SOLAR_MASS / radius) ** 5
+    dimensional = deformability * (mass * KM_PER_SOLAR_MASS * 1e3) ** 5 / 6.6743e-11
+    layouts = [
+        ((mass, deformability), ""),
+        ((mass, 1e3 * radius, love), ""),
+        ((mass, dimensional), ""),
+        ((love, mass, radius), "k2 M R"),
+    ]
+    for columns, header in layouts:
+        family = saved(tmp_path, np.column_stack(columns)[::-1], header)
+        assert family.collapses
+        assert_like(family)
+    with pytest.raises(TidingsError, match="no tidal deformability"):
+        saved(tmp_path, np.column_stack([radius, mass])).require_tides(1.4, "An event")
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    ["spectral:0.8651,0.1548,-0.0151,-0.0002", "polytrope:34.384,3.005,2.988,2.851", "polytrope:34.6,3.6,2.2,2.4"],
+)
+def test_parametrized_families_match_lal(parameters):
+    values = [float(part) for part in parameters.partition(":")[2].split(",")]
+    if parameters.startswith("spectral"):
+        eos = lalsim.SimNeutronStarEOS4ParameterSpectralDecomposition(*values)
+    else:
+        eos = lalsim.SimNeutronStarEOS4ParameterPiecewisePolytrope(values[0] - 1, *values[1:])
+    ours, theirs, masses = (
+        load_family(parameters),
+        family_from_lal("", lalsim.CreateSimNeutronStarFamily(eos, 1)),
+        np.linspace(1, 1.9, 10),
+    )
+    assert ours.max_mass == pytest.approx(theirs.max_mass, rel=0.005)
+    assert ours.radius(masses) == pytest.approx(theirs.radius(masses), rel=0.005)
+    assert ours.deformability(masses) == pytest.approx(theirs.deformability(masses), rel=0.005)
+
+
+def test_command(tmp_path):
+    # LAL prints from C while it loads the second model; the JSON must stay clean.
+    rows = tidings("eos", "sly", "PT03_MODEL1", "--plot", tmp_path / "stars.png")
+    assert rows[0] == {
+        "name": "SLY",
+        "max_mass": pytest.approx(2.054, abs=1e-3),
+        "radius_1_4": pytest.approx(11.78, abs=0.01),
+        "lambda_1_4": pytest.approx(314, abs=1),
+        "notes": [],
+    }
+    assert (tmp_path / "stars.png").read_bytes().startswith(b"\x89PNG")
+    assert "Did you mean APR4_EPP" in tidings("eos", "APR4_EP", fails=True)

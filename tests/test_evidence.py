@@ -1,0 +1,166 @@
+from dataclasses import replace
+
+import known_densities as known
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import run_of, tidings
+from scipy.stats import gaussian_kde
+
+from tidings.eos.sources import load_family
+from tidings.errors import TidingsError
+from tidings.evidence.paper import PaperEstimator
+from tidings.evidence.posterior import read_event
+from tidings.evidence.ranking import BayesFactor, estimator, rank, stack
+from tidings.inference.run import sample
+from tidings.signal import binary
+from tidings.studies.outputs import published_table
+
+MODELS = [load_family(name) for name in ("SLY", "APR4_EPP", "BHF_BBB2", "SKOP", "SLY9", "MPA1", "RS", "SKI2", "H4")]
+
+
+def ln_factors(rows):
+    return pd.DataFrame(rows).set_index("eos")["ln_bayes_factor"]
+
+
+@pytest.mark.parametrize(
+    ("column", "snr", "eccentricity"), [("snr34_circular", 34, 0), ("snr114_e0_0.0152", 114, 0.0152)]
+)
+def test_exact_evidence_matches_quadrature(column, snr, eccentricity, reference, tmp_path):
+    source = ["--mass-1", 2, "--mass-2", 1, "--eos", "APR4_EPP", "--snr", snr, "--eccentricity", eccentricity]
+    tidings("bias", *source, "--eccentricity-frequency", 20, "--method", "mcmc", "--out", tmp_path / "run.hdf5")
+    theirs = pd.read_csv(reference / "exact-ln-bayes-factors.csv", index_col=0)[column]
+    errors = (ln_factors(tidings("evidence", tmp_path / "run.hdf5")) - theirs)[theirs > theirs.max() - 14].abs()
+    assert errors.median() <= 0.02
+    assert errors.max() <= 0.1
+
+
+def test_exact_evidence_matches_many_samples_with_spins_free_sky_and_redshift(tmp_path):
+    injection = {"mass_1_source": 1.7, "mass_2_source": 1.2, "eos": "SLY", "luminosity_distance": 160, "noise_seed": 3}
+    settings = {"detectors": ["H1", "L1"], "injection": injection, "prior": "broad", "minimum_frequency": 30}
+    sample(run_of(settings, waveform={"tidal_order": 5}, effective_samples=60_000), tmp_path / "run.hdf5")
+    event = read_event(tmp_path / "run.hdf5")
+    exact, samples = (pd.DataFrame(rank([event], MODELS, MODELS[0], method)) for method in ("exact", "samples"))
+    assert exact["ln_error"].max() < 0.02
+    assert exact["ln_bayes_factor"].to_numpy() == pytest.approx(samples["ln_bayes_factor"].to_numpy(), abs=0.04)
+    assert exact["black_hole_fraction"].to_numpy() == pytest.approx(
+        samples["black_hole_fraction"].to_numpy(), abs=0.025
+    )
+    assert exact["black_hole_fraction"].max() > 0.1
+
+
+def test_paper_method_matches_gwxtreme(data, reference):
+    rows = tidings("evidence", data / "posteriors/lalinference_injection_posterior_samples.dat", "--method", "paper")
+    theirs = pd.read_csv(reference / "gwxtreme-bayes-factors.csv", index_col=0).iloc[:, 0]
+    assert np.exp(ln_factors(rows))[theirs.index[theirs > 1e-3]].to_numpy() == pytest.approx(
+        theirs[theirs > 1e-3], rel=0.06
+    )
+    assert {row["eos"] for row in rows if row["upper_limit"]} == set(theirs.index[theirs < 1e-3])
+
+
+@pytest.mark.parametrize("method", ["paper", "auto"])
+def test_gw190425_matches_table_3(method, data):
+    file = data / "posteriors/gw190425_taylorf2-hs_posterior.npz"
+    ours = np.exp(ln_factors(tidings("evidence", file, "--method", method, "--tidal-prior", "flat-components")))
+    errors = (ours / published_table("eos-comparison")["gw190425"] - 1).dropna().abs()
+    assert len(errors) == 22
+    assert errors.median() < 0.03
+    assert errors.max() < 0.1
+
+
+def test_paper_method_and_its_bootstrap_match_a_refitted_kde():
+    rng = np.random.default_rng(0)
+    event = known.draw_event(known.DENSITIES["against q = 1"], known.PRIORS["flat-tilde"], 1500, rng)
+    q = np.linspace(event.mass_ratio.min(), 1, 100)
+    curves = [
+        event.predicted(family, *binary.component_masses(known.CHIRP_MASS, q)) for family in (MODELS[0], MODELS[6])
+    ]
+
+    def refit(points):
+        kde = gaussian_kde(points)
+        z = [
+            sum(np.trapezoid(kde([side, sign * curve]), q) for side in (q, 2 - q) for sign in (1, -1))
+            for curve in curves
+        ]
+        return np.log(z[1] / z[0]), kde
+
+    value, kde = refit([event.mass_ratio, event.lambda_tilde])
+    trials = [kde.resample(1500, rng) for _ in range(150)]
+    spread = np.std([refit([1 - np.abs(1 - a), np.abs(b)])[0] for a, b in trials])
+    row = rank([event], [MODELS[6]], MODELS[0], "paper")[0]
+    assert row.ln_bayes_factor == pytest.approx(value, abs=0.005)
+    assert row.ln_error == pytest.approx(2 * spread, rel=0.15)
+
+
+def test_samples_method_halves_the_papers_error_and_covers_the_truth():
+    rng, rows = np.random.default_rng(1), []
+    for peaks in known.DENSITIES.values():
+        truth = np.array([known.ln_evidence(peaks, family) - known.ln_evidence(peaks, MODELS[0]) for family in MODELS])
+        for prior in known.PRIORS.values():
+            for _ in range(10):
+                event = known.draw_event(peaks, prior, 5000, rng)
+                paper = PaperEstimator(event, prior, trials=0)
+                table = pd.DataFrame(rank([event], MODELS, MODELS[0])).assign(truth=truth)
+                table["paper"] = [paper.ln_evidence(family) - paper.ln_evidence(MODELS[0]) for family in MODELS]
+                rows.append(table[1:])
+    table = pd.concat(rows)
+    limits, table = table.query("upper_limit"), table.query(f"not upper_limit and truth > {np.log(1e-3)}")
+    errors = (table["ln_bayes_factor"] - table["truth"]).abs()
+    assert errors.median() <= 0.5 * (table["paper"] - table["truth"]).abs().median()
+    assert 0.6 <= np.mean(errors < table["ln_error"]) <= 0.8
+    assert np.mean(limits["ln_bayes_factor"] > limits["truth"]) >= 0.95
+
+
+@pytest.mark.parametrize("prior", known.PRIORS.values(), ids=known.PRIORS)
+def test_black_holes_are_a_model_at_the_boundary(prior):
+    peaks, models = known.DENSITIES["against Λ̃ = 0"], [load_family("bbh")]
+    (row,) = rank([known.draw_event(peaks, prior, 20_000, np.random.default_rng(2))], models, MODELS[0])
+    truth = known.ln_evidence(peaks, models[0]) - known.ln_evidence(peaks, MODELS[0])
+    assert row.ln_bayes_factor == pytest.approx(truth, abs=3 * row.ln_error)
+    assert row.ln_error < 0.1
+    assert row.black_hole_fraction == pytest.approx(1)
+
+
+def test_weighted_samples_give_the_unweighted_result():
+    rng, prior = np.random.default_rng(3), known.PRIORS["flat-tilde"]
+    peaks, wide = known.DENSITIES["one peak"], [(1, 0.75, 500, 0.09, 230, 0.3)]
+    event = known.draw_event(wide, prior, 20_000, rng)
+    weights = np.divide(*(known.likelihood(p, event.mass_ratio, event.lambda_tilde) for p in (peaks, wide)))
+    for row, family in zip(
+        rank([replace(event, weights=weights / weights.mean())], MODELS, MODELS[0])[1:], MODELS[1:], strict=True
+    ):
+        truth = known.ln_evidence(peaks, family) - known.ln_evidence(peaks, MODELS[0])
+        assert row.ln_bayes_factor == pytest.approx(truth, abs=4 * row.ln_error)
+
+
+def test_unreached_models_get_limits_and_cannot_be_the_reference():
+    event = known.draw_event(known.DENSITIES["one peak"], known.PRIORS["flat-tilde"], 3000, np.random.default_rng(4))
+    stiff = load_family("MS1_PP")
+    assert estimator(event)(stiff).upper_limit
+    with pytest.raises(TidingsError, match=r"do not reach the reference model MS1_PP\. Try --reference SLY9"):
+        rank([event], [MODELS[4], MODELS[7]], stiff)
+    with pytest.raises(TidingsError, match="same event"):
+        rank([event, replace(event, name="again")], MODELS, MODELS[0])
+
+
+def test_a_stack_adds_logarithms_and_carries_a_limit():
+    rows = [
+        BayesFactor("a", "soft", -800.0, 0.3, False, 0.5, "exact"),
+        BayesFactor("b", "soft", -1.0, 0.4, False, 0.5, "exact"),
+        BayesFactor("a", "stiff", -2.0, 0.2, False, 0.0, "exact"),
+        BayesFactor("b", "stiff", -6.0, 0.0, True, 0.0, "samples"),
+    ]
+    soft, stiff = stack(rows)
+    assert soft[:6] == ("joint", "soft", -801, pytest.approx(0.5), False, 0.75)
+    assert stiff.upper_limit
+    assert stiff.ln_bayes_factor == pytest.approx(-8 + 1.645 * 0.2)
+
+
+def test_public_events_by_name(data):
+    rows = pd.DataFrame(tidings("evidence", "GW170817", "gw190425", "--eos", data / "eos/lorene/eos_sly4.d")).set_index(
+        "event"
+    )
+    assert list(rows.index) == ["GW170817", "GW190425", "joint"]
+    assert rows.loc["joint", "ln_bayes_factor"] == pytest.approx(rows["ln_bayes_factor"][:2].sum())
+    assert "twice" in tidings("evidence", "GW170817", "GW170817-high-spin", fails=True)
+    assert "whose redshift" in tidings("evidence", "GW170817", "GW190425", "--redshift", 0.01, fails=True)

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from conftest import FIDUCIAL, merge, tidings
+
+from tidings.bias.setup import Sources
+from tidings.config import load_config
+from tidings.forecast import population
+from tidings.forecast.check import compare_with_exact
+from tidings.inference.result import read_result
+from tidings.settings import EosSource
+from tidings.studies.forecasts import fast_evidence, run_forecast
+
+FORECASTS = load_config({}).eccentric_eos.forecasts
+FEW = [EosSource(source=name) for name in ("KDE0V", "SKOP", "MPA1", "H4")]
+
+
+def test_fast_evidence_matches_quadrature(reference):
+    evidence = fast_evidence(FORECASTS["source"])
+    theirs = pd.read_csv(reference / "exact-ln-bayes-factors.csv", index_col=0).loc[[f.name for f in evidence.families]]
+    ours = evidence(Sources.of((2, 1), (14.7, 1744), [0, 0.0152], [34, 114])).T
+    for column, exact in zip(ours.T, theirs.to_numpy().T, strict=True):
+        near = exact > exact.max() - 10
+        assert (column - column[exact.argmax()])[near] == pytest.approx((exact - exact.max())[near], abs=0.3)
+
+
+def test_fast_evidence_matches_sampler_runs_in_noise():
+    forecast = FORECASTS["O4"].model_copy(update={"eos": FEW})
+    evidence = fast_evidence(forecast)
+    sources, redshifts = population.detected_sources(
+        forecast, evidence.band, evidence.families[0], 2, np.random.default_rng(5)
+    )
+    table = compare_with_exact(evidence, sources, redshifts, 7)
+    assert table["exact"].abs().max() > 0.5
+    assert table["fast"].to_numpy() == pytest.approx(table["exact"].to_numpy(), abs=0.3, rel=0.15)
+
+
+def test_a_circular_population_keeps_its_true_model_and_an_eccentric_one_loses_it():
+    def verdict(name):
+        few = FORECASTS[name].population.model_copy(update={"realizations": 3, "events": 60})
+        return run_forecast(FORECASTS[name].model_copy(update={"eos": FEW, "population": few}))["population"][-1]
+
+    assert verdict("ET-circular")["true_is_excluded"] == 0
+    assert verdict("ET-circular")["best"] == "APR4_EPP"
+    assert verdict("ET")["true_is_excluded"] == 1
+
+
+def test_detected_sources_follow_the_euclidean_law():
+    forecast = FORECASTS["O4"]
+    evidence = fast_evidence(forecast.model_copy(update={"eos": FEW}))
+    sources, _ = population.detected_sources(
+        forecast, evidence.band, evidence.families[0], 3000, np.random.default_rng(0)
+    )
+    assert sources.snr.min() >= 12
+    assert np.mean(sources.snr > 24) == pytest.approx(1 / 8, rel=0.2)
+
+
+def test_population_from_a_file(tmp_path):
+    pd.DataFrame(
+        {"mass_1_source": [1.5] * 8, "mass_2_source": 1.3, "eccentricity": 0.0, "redshift": 0.05, "snr": 200}
+    ).to_csv(tmp_path / "sources.csv")
+    settings = {
+        "true_eos": "SLY",
+        "eos": ["H4"],
+        "mass": {"low": 1, "high": 2},
+        "population": {"file": "sources.csv", "events": 8, "realizations": 2},
+    }
+    (tmp_path / "forecast.yaml").write_text(yaml.safe_dump(settings))
+    assert tidings("forecast", tmp_path / "forecast.yaml")["population"][-1]["true_is_found"] == 1
+
+
+def test_sampling_the_eccentricity_cures_the_papers_example(tmp_path):
+    example = {"injection": {"snr": 114, "eccentricity": 0.0152}, "waveform": {"eccentricity_frequency": 20}}
+    settings = merge(FIDUCIAL, example | {"prior": "eccentricity", "sampler": "mcmc", "sample_eccentricity": True})
+    (tmp_path / "run.yaml").write_text(yaml.safe_dump(settings))
+    assert tidings("sample", tmp_path / "run.yaml", "--out", tmp_path / "run.hdf5")["ln_bayes_factor_eccentric"] > 20
+    result = read_result(tmp_path / "run.hdf5")
+    for name in ("eccentricity", "lambda_tilde"):
+        assert result.posterior[name].quantile(0.05) < result.truth[name] < result.posterior[name].quantile(0.95)
+    rivals = [part for name in ("SLY", "KDE0V", "HQC18", "BHF_BBB2", "MPA1") for part in ("--eos", name)]
+    assert (
+        max(
+            row["ln_bayes_factor"]
+            for row in tidings("evidence", tmp_path / "run.hdf5", "--reference", "APR4_EPP", *rivals)
+        )
+        < 1
+    )

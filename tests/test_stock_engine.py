@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from conftest import SHORT, run_of, tidings
+
+from tidings.errors import TidingsError
+from tidings.inference.result import read_result
+from tidings.inference.run import sample
+
+BRIEF = {"minimum_frequency": 80, "injection": {"snr": 15}, "sampler": "dynesty"}
+STOCK = {"engine": "bilby", "live_points": 120, "bilby_options": {"naccept": 3}}
+
+
+def test_stock_engine_gives_the_compiled_evidence_under_a_joint_mass_prior(tmp_path):
+    priors = {"mass_1": "Gaussian(mu=1.9, sigma=0.1)", "mass_2": "Gaussian(mu=1.1, sigma=0.1)", "lambda_1": 15.0}
+    for name, changes in (("compiled", {}), ("stock", STOCK)):
+        sample(run_of(SHORT, **BRIEF, **changes, priors=priors, time_window=0.03), tmp_path / f"{name}.hdf5")
+    compiled, stock = (read_result(tmp_path / f"{name}.hdf5") for name in ("compiled", "stock"))
+    assert stock.ln_bayes_factor == pytest.approx(
+        compiled.ln_bayes_factor, abs=3 * np.hypot(stock.ln_error, compiled.ln_error)
+    )
+    assert stock.posterior["mass_1"].median() == pytest.approx(compiled.posterior["mass_1"].median(), abs=0.03)
+
+
+def test_an_nrtidal_run_with_calibration_goes_through_evidence(tmp_path):
+    f = np.geomspace(10, 4000, 50)
+    np.savetxt(tmp_path / "envelope.txt", np.column_stack([f, *np.outer([1, 0, 0.99, -0.01, 1.01, 0.01], np.ones(50))]))
+    detectors = {"H1": {"calibration": {"envelope": str(tmp_path / "envelope.txt"), "correction": "data", "nodes": 4}}}
+    changes = {"waveform": {"approximant": "IMRPhenomD_NRTidalv2"}, "detectors": detectors, "time_window": 0.03}
+    summary = sample(run_of(SHORT, **BRIEF, **STOCK, **changes), tmp_path / "nrtidal.hdf5")
+    assert summary["conventions"]["calibration_marginalized"] is True
+    assert read_result(tmp_path / "nrtidal.hdf5").posterior["recalib_H1_amplitude_1"].std() == pytest.approx(
+        0.01, rel=0.3
+    )
+    rows = {
+        row["eos"]: row
+        for row in tidings("evidence", tmp_path / "nrtidal.hdf5", "--eos", "APR4_EPP", "--eos", "MS1_PP")
+    }
+    assert rows["APR4_EPP"]["method"] == "samples"
+    assert rows["APR4_EPP"]["ln_bayes_factor"] > rows["MS1_PP"]["ln_bayes_factor"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"waveform": {"approximant": "IMRPhenomXHM"}, "priors": {"lambda_1": 0.0, "lambda_2": 0.0}}, "higher modes"),
+        ({"waveform": {"approximant": "IMRPhenomD_NRTidalv2"}, "sample_eccentricity": True}, "eccentricity"),
+        ({"waveform": {"approximant": "Nonsense"}}, "Nonsense"),
+        ({"bilby_options": {"nonsense": 1}}, "nonsense"),
+    ],
+)
+def test_what_the_stock_engine_cannot_do_is_refused(changes, words, tmp_path):
+    with pytest.raises(TidingsError, match=words):
+        sample(run_of(SHORT, **BRIEF, **STOCK | changes), tmp_path / "run.hdf5")

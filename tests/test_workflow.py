@@ -1,0 +1,90 @@
+import re
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from conftest import snakemake, tidings
+
+from tidings.eos.sources import load_family
+from tidings.files import BUNDLE
+
+
+def jobs(output):
+    return {name: int(count) for name, count in re.findall(r"^(\w+) +(\d+)$", output, re.MULTILINE) if name != "total"}
+
+
+def test_only_what_depends_on_a_change_reruns(project):
+    def table():
+        return pd.read_csv(project / "results/quick/bayes-factors.csv", index_col="eos")
+
+    def save_curve(factor):
+        branch = load_family("SKOP").branches[0]
+        np.savetxt(project / "my eos.dat", np.column_stack([branch.mass, factor * branch.deformability]))
+
+    snakemake(project, "--cores", 2, "quick")
+    before = table()
+    assert list(before.columns[:5]) == ["event", "ln_bayes_factor", "ln_error", "upper_limit", "black_hole_fraction"]
+    direct = tidings("evidence", project / "results/posteriors/quick.hdf5", "--eos", "MPA1")
+    assert before.loc["MPA1", "ln_bayes_factor"] == pytest.approx(direct[0]["ln_bayes_factor"], abs=1e-6)
+    assert "Nothing to be done" in snakemake(project, "--cores", 2, "quick")
+
+    save_curve(1)
+    with (project / "config/config.yaml").open("a") as config:
+        config.write("  - my eos.dat\n")
+    one_model = {"evidence": 1, "quick_ranking": 1, "quick": 1}
+    assert jobs(snakemake(project, "--cores", 2, "quick")) == one_model
+    pd.testing.assert_frame_equal(table().drop("my eos"), before)
+
+    save_curve(1.1)
+    assert jobs(snakemake(project, "--dry-run", "quick")) == one_model
+    assert jobs(snakemake(project, "--dry-run", "quick", "--config", "runs={snr-17: {seed: 5}}")) == one_model
+    assert jobs(snakemake(project, "--dry-run", "quick", "--config", "runs={quick: {seed: 5}}"))["posterior"] == 1
+    snakemake(project, "--report", "report.html", "results/quick/bias.csv")
+    assert "bias.csv" in (project / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("sed: 1", "did you mean 'seed'"),
+        ("runs: {snr-17: {injection: {snrr: 3}}}", "runs.snr-17.injection.snrr"),
+        ("runs: {../x: {like: quick}}", "runs"),
+        ("runs: {x: {like: nothing}}", "not defined"),
+        ("rankings: {x: [nobody]}", "nobody"),
+        ("eos: [SLY, sly]", "names two"),
+    ],
+)
+def test_bad_config_stops_before_any_job(text, words, project):
+    (project / "config/config.yaml").write_text(text)
+    assert words in snakemake(project, "--cores", 1, "quick", fails=True)
+    assert not (project / "results").exists()
+
+
+def test_every_target_plans_and_only_events_downloads(project):
+    runs = {f"mine-{i}": {"like": "quick", "seed": i} for i in range(500)}
+    (project / "config/config.yaml").write_text(yaml.safe_dump({"runs": runs, "rankings": {"mine": list(runs)}}))
+    planned = jobs(snakemake(project, "--dry-run", "--quiet", "rules"))
+    assert planned["posterior"] > 500
+    assert "download" not in planned
+    assert jobs(snakemake(project, "--dry-run", "validate"))["calibration_batch"] == 30
+    events = snakemake(project, "--dry-run", "events")
+    assert jobs(events)["download"] >= 8
+    assert "twin" not in events
+
+
+def test_lint_is_clean(project):
+    assert "your workflow is in a good condition" in snakemake(project, "--lint")
+
+
+def test_init_overwrites_nothing(project):
+    assert "exists already" in tidings("init", project, fails=True)
+
+
+def test_the_conda_environment_has_the_pinned_dependencies():
+    pins = set((BUNDLE / "envs/requirements.txt").read_text().lower().splitlines())
+    theirs = yaml.safe_load((BUNDLE / "envs/tidings.yaml").read_text())["dependencies"][-1]["pip"]
+    needed = tomllib.loads((BUNDLE / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert set(theirs) <= pins
+    assert {pin.split("==")[0] for pin in theirs} == {re.split("[<>]", name)[0] for name in needed} - {"snakemake"}

@@ -1,0 +1,9 @@
+# snakemake --profile profiles/htcondor, on a pool with a shared file system.
+executor: htcondor
+htcondor-jobdir: .snakemake/htcondor
+jobs: 200
+retries: 2 # each doubles the memory, and a sampler resumes from its checkpoint
+latency-wait: 60
+cores: 1
+group-components:
+  weighing: 12
