@@ -1,5 +1,5 @@
 # The real events from the folder $TIDINGS_DATA, with no download:
-#   snakemake --cores 2 --configfile config/local-data.yaml -- events
+#   snakemake events --cores 2 --configfile config/local-data.yaml
 # Its GW170817 strain is 32 s long and ends at 1024 Hz, so the band starts at 40 Hz.
 templates:
   GW170817:

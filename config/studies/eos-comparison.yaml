@@ -1,5 +1,5 @@
 # Ghosh et al. 2021, on simulated twins of its events. It names no detectors or noise for its injections; ours are
-# like those of the second observing run. Its text says 5PN tides, which lose its own ranking (docs/papers.md).
+# LIGO as in its second run, and Virgo at design. Its text says 5PN tides, which lose its own ranking (docs/papers.md).
 templates:
   simulated:
     detectors:

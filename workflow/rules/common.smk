@@ -27,7 +27,9 @@ if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
         link.unlink(missing_ok=True)
         link.symlink_to(PACKAGE)
     PYTHON = ["env", f"PYTHONPATH={link.parent.absolute()}", "python"]
-STEP = "{PYTHON:q} -m tidings step {params.step:q} > {log:q} 2>&1"
+# Outside the rules' commands, so that another interpreter's path reruns nothing.
+shell.prefix('tidings() {{ {PYTHON:q} -m tidings "$@"; }};')
+STEP = "tidings step {params.step:q} > {log:q} 2>&1"
 
 
 wildcard_constraints:
@@ -55,11 +57,6 @@ def files_of(folder, *functions):
     return [f"{folder}/{name}" for function in functions for name in OUTPUTS[function]]
 
 
-def growing(amount):
-    """A resource that doubles with each retry."""
-    return lambda wildcards, attempt: amount * 2 ** (attempt - 1)
-
-
 def paths(runs):
     return [posterior_path(name) for name in runs]
 
@@ -76,17 +73,9 @@ def evidence_files(group):
     return {model: f"results/evidence/{group}/{model}.npz" for model in SETTINGS.models}
 
 
+def asked_for(target):
+    return target in map(str, workflow.dag_settings.targets)
+
+
 def run_inputs(run):
     return [str(path) for path in run.input_files()]
-
-
-def sampler_minutes(wildcards, attempt):
-    return (15 if SETTINGS.all_runs[wildcards.name].engine == "compiled" else 1440) * 2 ** (attempt - 1)
-
-
-def sampler_megabytes(wildcards, attempt):
-    """A signal's length, and with it the data's size, grows as the lowest frequency to the power -8/3."""
-    run = SETTINGS.all_runs[wildcards.name]
-    frames = sum((detector.strain or "").endswith(".gwf") for detector in run.detectors.values())
-    grid = 150 * len(run.detectors) * (20 / run.minimum_frequency) ** (8 / 3)
-    return int(1000 + grid + 2000 * bool(frames)) * 2 ** (attempt - 1)

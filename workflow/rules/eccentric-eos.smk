@@ -27,8 +27,7 @@ for label, forecast in JOINED.forecasts.items():
         log:
             f"logs/forecasts/{label}.log",
         resources:
-            mem_mb=growing(1000),
-            runtime=growing(15),
+            **needs(megabytes=1000, minutes=15),
         conda:
             ENVIRONMENT
         shell:
@@ -46,8 +45,7 @@ rule population_verdicts:
     log:
         "logs/population_verdicts.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -65,8 +63,7 @@ rule forecast_check:
     log:
         "logs/forecast_check.log",
     resources:
-        mem_mb=growing(1500),
-        runtime=growing(20),
+        **needs(megabytes=1500, minutes=20),
     conda:
         ENVIRONMENT
     shell:
@@ -92,8 +89,7 @@ rule cure:
     log:
         "logs/cure.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:

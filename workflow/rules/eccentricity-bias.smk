@@ -21,8 +21,7 @@ rule fisher_errors:
     log:
         "logs/fisher_errors.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -48,8 +47,7 @@ rule population_bias:
     log:
         "logs/population_bias.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -72,8 +70,7 @@ rule circular_posteriors:
     log:
         "logs/circular_posteriors.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -99,8 +96,7 @@ rule biased_posteriors:
     log:
         "logs/biased_posteriors.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -124,8 +120,7 @@ rule eccentricity_scan:
     log:
         "logs/eccentricity_scan.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:

@@ -42,8 +42,7 @@ rule comparison:
     log:
         "logs/{folder}/comparison.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -67,8 +66,7 @@ rule stacked_injections:
     log:
         "logs/stacked_injections.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -92,8 +90,7 @@ rule error_calibration:
     log:
         "logs/error_calibration.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(15),
+        **needs(megabytes=1000, minutes=15),
     conda:
         ENVIRONMENT
     shell:

@@ -25,8 +25,7 @@ rule event_ranking:
     log:
         "logs/event_ranking.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -53,8 +52,7 @@ rule event_eccentricity:
     log:
         "logs/event_eccentricity.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -79,8 +77,7 @@ rule event_inference:
     log:
         "logs/event_inference.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
+        **needs(megabytes=1000, minutes=10),
     conda:
         ENVIRONMENT
     shell:
@@ -98,8 +95,7 @@ rule event_radii:
     log:
         "logs/event_radii.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:

@@ -33,8 +33,7 @@ rule evidence:
     group:
         "weighing"
     resources:
-        mem_mb=growing(1000),
-        runtime=lambda w, attempt: (2 + len(GROUPS[w.name][0]) // 10) * 2 ** (attempt - 1),
+        **needs(megabytes=1000, minutes=lambda w: 2 + len(GROUPS[w.name][0]) // 10),
     conda:
         ENVIRONMENT
     shell:
@@ -58,8 +57,7 @@ rule ranking:
     log:
         "logs/rankings/{name}.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -84,8 +82,7 @@ rule inference:
     log:
         "logs/inferences/{name}.log",
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(20),
+        **needs(megabytes=2000, minutes=20),
     conda:
         ENVIRONMENT
     shell:
@@ -109,8 +106,7 @@ rule quick_ranking:
     log:
         "logs/quick_ranking.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -128,8 +124,7 @@ rule quick_bias:
     log:
         "logs/quick_bias.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:

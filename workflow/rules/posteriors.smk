@@ -14,8 +14,7 @@ rule download:
     log:
         "logs/downloads/{file}.log",
     resources:
-        mem_mb=growing(500),
-        runtime=growing(60),
+        **needs(megabytes=500, minutes=60),
     conda:
         ENVIRONMENT
     shell:
@@ -35,8 +34,7 @@ rule posterior:
     group:
         "sampling"
     resources:
-        mem_mb=sampler_megabytes,
-        runtime=sampler_minutes,
+        **needs(megabytes=sampler_megabytes, minutes=sampler_minutes),
     conda:
         ENVIRONMENT
     shell:

@@ -3,16 +3,9 @@
 SECTIONS = {"eccentricity-bias": BIAS_FILES, "eos-comparison": EOS_FILES, "eccentric-eos": JOINED_FILES, "events": EVENT_FILES}
 STUDY_PARTS = [path for path in BIAS_FILES + EOS_FILES if "/agreement/" in path]
 EVENT_PARTS = [path for path in EVENT_FILES if "/agreement/" in path]
-
-
-def needed_parts(wildcards):
-    """`events` must not set off the studies, nor `all` a download. So only the parts of the targets asked for."""
-    targets = set(map(str, workflow.dag_settings.targets))
-    return EVENT_PARTS * ("events" in targets) + STUDY_PARTS * ("events" not in targets or "all" in targets)
-
-
-def present_parts(wildcards):
-    return [path for path in STUDY_PARTS + EVENT_PARTS if path in needed_parts(wildcards) or Path(path).is_file()]
+# `events` must not set off the studies, nor `all` a download. Parts that exist already are listed too.
+NEEDED_PARTS = EVENT_PARTS * asked_for("events") + STUDY_PARTS * (asked_for("all") or not asked_for("events"))
+LISTED_PARTS = [path for path in STUDY_PARTS + EVENT_PARTS if path in NEEDED_PARTS or Path(path).is_file()]
 
 
 localrules:
@@ -23,16 +16,15 @@ localrules:
 rule agreement:
     """Each published number beside ours."""
     input:
-        needed_parts,
+        NEEDED_PARTS,
     output:
         report("results/agreement.csv", category="agreement"),
     params:
-        step=step("report.agreement", parts=present_parts, out="results/agreement.csv"),
+        step=step("report.agreement", parts=LISTED_PARTS, out="results/agreement.csv"),
     log:
         "logs/agreement.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:
@@ -51,8 +43,7 @@ rule report_page:
     log:
         "logs/report.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:

@@ -2,6 +2,7 @@
 
 
 include: "common.smk"
+include: "resources.smk"
 include: "posteriors.smk"
 include: "evidence.smk"
 include: "eccentricity-bias.smk"

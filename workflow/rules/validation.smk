@@ -25,8 +25,7 @@ rule calibration_batch:
     log:
         "logs/validation/{sampler}-{first}-{last}.log",
     resources:
-        mem_mb=growing(1500),
-        runtime=growing(20),
+        **needs(megabytes=1500, minutes=20),
     conda:
         ENVIRONMENT
     shell:
@@ -46,8 +45,7 @@ rule calibration_summary:
     log:
         "logs/validation/summary.log",
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(5),
+        **needs(megabytes=1000, minutes=5),
     conda:
         ENVIRONMENT
     shell:

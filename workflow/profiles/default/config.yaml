@@ -1,5 +1,3 @@
 # Snakemake reads this for every run.
 rerun-incomplete: true
 show-failed-logs: true
-default-resources:
-  disk_mb: 500

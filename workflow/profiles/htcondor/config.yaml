@@ -1,9 +1,10 @@
-# snakemake --profile profiles/htcondor, on a pool with a shared file system.
+# TIDINGS_ACCOUNTING_GROUP=your.group snakemake --profile profiles/htcondor, on a pool with a shared file system.
 executor: htcondor
 htcondor-jobdir: .snakemake/htcondor
 jobs: 200
 retries: 2 # each doubles the memory, and a sampler resumes from its checkpoint
 latency-wait: 60
+# Most jobs take seconds, so several share one submission and run in turn.
 cores: 1
 group-components:
   weighing: 12

@@ -55,6 +55,8 @@ def critical_maps(table: pd.DataFrame, frequency: float) -> Figure:
 def against_events(bands: pd.DataFrame, factor: float) -> Figure:
     """The four strongest rivals get their 90 % bands; the first model is the true one."""
     figure, (axes,) = panels(size=(6, 3.8))
+    axes.set_yscale("symlog", linthresh=10)
+    axes.set_xscale("log")
     last = bands[bands["events"] == bands["events"].max()].set_index("eos")
     rivals, styles = last["median"].iloc[1:].nlargest(4).index, series()
     for name, rows in bands.groupby("eos", sort=False):
@@ -66,8 +68,7 @@ def against_events(bands: pd.DataFrame, factor: float) -> Figure:
             axes.plot(rows["events"], rows["median"], color="#CCCCCC", linewidth=0.6, zorder=0)
     axes.axhline(0, label=f"{as_text(last.index[0])} (true)", **TRUTH)
     axes.axhspan(-np.log(factor), np.log(factor), color="#E69F00", alpha=0.08, linewidth=0, label=f"within {factor:g}")
-    axes.set_yscale("symlog", linthresh=10)
-    axes.set(xlabel="Events", ylabel="Joint ln Bayes factor over the true EOS", xscale="log")
+    axes.set(xlabel="Events", ylabel="Joint ln Bayes factor over the true EOS")
     figure.legend(loc="outside right upper")
     return figure
 

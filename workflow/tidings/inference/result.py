@@ -17,11 +17,11 @@ class Result(NamedTuple):
     ln_error: float
 
 
-def read_result(path: Path) -> Result:
+def read_result(path: Path | str) -> Result:
     with h5py.File(path) as file:
         injected = file["injection_parameters"]
         return Result(
-            path.stem,
+            Path(path).stem,
             pd.DataFrame({name: column[()] for name, column in file["posterior"].items()}),
             {name: float(value[()]) for name, value in injected.items()} if isinstance(injected, h5py.Group) else {},
             json.loads(file["meta_data/tidings/record"][()]),

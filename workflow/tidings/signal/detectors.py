@@ -15,6 +15,7 @@ from tidings.signal.network import Network
 from tidings.tables import read_table
 
 _BILBY = Path(bilby.gw.detector.__file__).parent
+_PLACES = {"H1": "HANFORD", "L1": "LIVINGSTON", "V1": "VIRGO"}  # as GWTC-1's files title their columns
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ def read_noise_curve(detector: Detector, site: str) -> NoiseCurve | None:
     if path is None:
         raise TidingsError(f"{name}: no such file, and Bilby has no noise curve of this name.")
     table = read_table(path)
-    column = 1 if table.width == 2 else next((i for i, n in enumerate(table.header) if site in n.upper()), None)
+    names = (site, _PLACES.get(site, site))
+    named = (i for i, title in enumerate(table.header) if any(n in title.upper() for n in names))
+    column = 1 if table.width == 2 else next(named, None)
     if column is None:
         raise TidingsError(f"{name}: expected two columns (frequency, noise), or a header that names {site}.")
     order = np.argsort(table.numbers(0))
