@@ -8,7 +8,7 @@ from gwpy.timeseries import TimeSeries
 def strain(name, start, duration, rate, source, seed, lowest=15.0):
     """The series, and its noise curve as two columns."""
     instrument = bilby.gw.detector.get_empty_interferometer(name)
-    curve, f = instrument.power_spectral_density, np.fft.rfftfreq(int(duration * rate), 1 / duration)
+    curve, f = instrument.power_spectral_density, np.fft.rfftfreq(int(duration * rate), 1 / rate)
     psd = np.interp(f, curve.frequency_array, curve.psd_array) * (f > 10)
     noise = np.random.default_rng(seed).standard_normal(2 * len(f)).view(complex) * np.sqrt(duration * psd / 4)
     instrument.minimum_frequency, instrument.maximum_frequency = lowest, rate / 2

@@ -97,7 +97,7 @@ def test_bad_sources_are_flagged_and_stop_nothing():
     for method in ("fcv", "nonlinear"):
         table = predict_bias(PAPER, sources, method)
         assert [bool(flag) for flag in table["flag"]] == [False, True, True, True, False]
-        assert table.loc[0, BIASES].tolist() == table.loc[4, BIASES].tolist()
+        assert table.loc[0, BIASES].tolist() == pytest.approx(table.loc[4, BIASES].tolist(), rel=1e-8)
 
 
 @pytest.mark.parametrize("eccentricity", [0.008, 0.028, 0.035, 0.043])

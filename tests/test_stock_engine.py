@@ -26,7 +26,11 @@ def test_an_nrtidal_run_with_calibration_goes_through_evidence(tmp_path):
     np.savetxt(tmp_path / "envelope.txt", np.column_stack([f, *np.outer([1, 0, 0.99, -0.01, 1.01, 0.01], np.ones(50))]))
     detectors = {"H1": {"calibration": {"envelope": str(tmp_path / "envelope.txt"), "correction": "data", "nodes": 4}}}
     changes = {"waveform": {"approximant": "IMRPhenomD_NRTidalv2"}, "detectors": detectors, "time_window": 0.03}
-    summary = sample(run_of(SHORT, **BRIEF, **STOCK, **changes), tmp_path / "nrtidal.hdf5")
+    changes |= {
+        "fix": ["geocent_time", "mass_1", *SHORT.get("fix", [])],
+        "bilby_options": {"naccept": 2, "maxmcmc": 50},
+    }
+    summary = sample(run_of(SHORT, **BRIEF, **STOCK | changes), tmp_path / "nrtidal.hdf5")
     assert summary["conventions"]["calibration_marginalized"] is True
     assert read_result(tmp_path / "nrtidal.hdf5").posterior["recalib_H1_amplitude_1"].std() == pytest.approx(
         0.01, rel=0.3

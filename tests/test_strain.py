@@ -55,7 +55,7 @@ def test_every_format_gives_the_same_data(series, tmp_path):
         tmp_path / "c.csv", np.column_stack([series.times.value, series.value]), "%.6f,%.16e", header="time,strain"
     )
     with h5py.File(tmp_path / "d.hdf5", "w") as file:
-        file["strain/Strain"] = series.value
+        file["strain/Strain"], file["meta/Detector"], file["meta/Type"] = series.value, "H1", "StrainTimeSeries"
         file["strain/Strain"].attrs.update(Xstart=START, Xspacing=1 / 4096, Xunits="second", Yunits="")
     expected = read_data(settings(written(series, tmp_path))).strain
     for name in ("a.gwf", "b.txt", "c.csv", "d.hdf5"):

@@ -73,8 +73,14 @@ def evidence_files(group):
     return {model: f"results/evidence/{group}/{model}.npz" for model in SETTINGS.models}
 
 
-def asked_for(target):
-    return target in map(str, workflow.dag_settings.targets)
+def needed_parts(wildcards):
+    """Of agreement.csv. `events` must not set off the studies, nor `all` a download, so only the targets' own."""
+    targets = set(map(str, workflow.dag_settings.targets))
+    return EVENT_PARTS * ("events" in targets) + STUDY_PARTS * ("events" not in targets or "all" in targets)
+
+
+def present_parts(wildcards):
+    return [path for path in STUDY_PARTS + EVENT_PARTS if path in needed_parts(wildcards) or Path(path).is_file()]
 
 
 def run_inputs(run):

@@ -3,9 +3,6 @@
 SECTIONS = {"eccentricity-bias": BIAS_FILES, "eos-comparison": EOS_FILES, "eccentric-eos": JOINED_FILES, "events": EVENT_FILES}
 STUDY_PARTS = [path for path in BIAS_FILES + EOS_FILES if "/agreement/" in path]
 EVENT_PARTS = [path for path in EVENT_FILES if "/agreement/" in path]
-# `events` must not set off the studies, nor `all` a download. Parts that exist already are listed too.
-NEEDED_PARTS = EVENT_PARTS * asked_for("events") + STUDY_PARTS * (asked_for("all") or not asked_for("events"))
-LISTED_PARTS = [path for path in STUDY_PARTS + EVENT_PARTS if path in NEEDED_PARTS or Path(path).is_file()]
 
 
 localrules:
@@ -16,11 +13,11 @@ localrules:
 rule agreement:
     """Each published number beside ours."""
     input:
-        NEEDED_PARTS,
+        needed_parts,
     output:
         report("results/agreement.csv", category="agreement"),
     params:
-        step=step("report.agreement", parts=LISTED_PARTS, out="results/agreement.csv"),
+        step=step("report.agreement", parts=present_parts, out="results/agreement.csv"),
     log:
         "logs/agreement.log",
     resources:

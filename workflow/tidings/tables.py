@@ -170,7 +170,8 @@ def read_table(path: Path) -> Table:
 
     def is_data(row: list[str]) -> bool:
         found, fields = _count_numbers(row, decimal), sum(map(bool, row))
-        return found >= numbers or found >= max(1 + (fields < numbers), fields / 2)
+        is_count = fields < numbers and found == 1 and (separator == " " or row[0].isdigit())  # as RNS tables start
+        return found >= numbers or (found >= max(1, fields / 2) and not is_count)
 
     first = next(i for i, line in sample.items() if is_data(_split(line, separator)))
     body = [line for line in lines[first:] if line.lstrip()[0] not in _COMMENT]

@@ -57,7 +57,8 @@ def predict_bias(analysis: Analysis, sources: Sources, method: Literal["fcv", "n
             linear = fisher(analysis, band, part)
         numbers[rows, :3], numbers[rows, 3:6] = linear.sigma[:, :3], linear.bias[:, :3]
         if method == "nonlinear":
-            peaks = find_peaks(analysis, band, part)
+            with np.errstate(all="ignore"):
+                peaks = find_peaks(analysis, band, part)
             numbers[rows, 3:] = np.column_stack([*(peaks[k] - part.truth[k] for k in REPORTED), peaks["match"]])
             flags[rows[np.maximum(part.lambda_1, part.lambda_2) > analysis.lambda_max]] = "a true Λ is above lambda_max"
         else:

@@ -29,11 +29,15 @@ def from_columns(name: str, where: str, header: list[str], columns: list[Array],
     except TidingsError as error:
         raise TidingsError(f"{where}: {error} Rename or remove one.") from None
     is_curve = "mass" in roles and len(roles) > 1
+    may_be_curve = is_curve or not names_pressure(header)
     with np.errstate(all="ignore"):
-        family = None if is_curve else read_matter(name, where, header, columns, units)
-        family = family or (
-            None if names_pressure(header) and not is_curve else read_curve(name, where, header, columns)
-        )
+        try:
+            family = None if is_curve else read_matter(name, where, header, columns, units)
+        except TidingsError:
+            # Two unnamed columns that are no stable matter may still be a mass and a deformability.
+            if not (may_be_curve and not units and (family := read_curve(name, where, header, columns))):
+                raise
+        family = family or (read_curve(name, where, header, columns) if may_be_curve else None)
     if family is None:
         raise TidingsError(
             f"{where}: no reading of its columns gives neutron stars. Name them in a header: pressure and "

@@ -75,7 +75,7 @@ def compare(event: str, estimates: Mapping[str, Estimate], reference: str, metho
     if base.upper_limit:
         reached = {name: estimate.ln_evidence for name, estimate in estimates.items() if not estimate.upper_limit}
         mend = f"--reference {max(reached, key=reached.__getitem__)}" if reached else "a reference nearer to its Λ̃"
-        raise TidingsError(f"The samples of {event} do not reach the reference model {reference}. Try {mend}.")
+        raise TidingsError(f"The samples of {event} do not reach the reference model {reference.strip()}. Try {mend}.")
     rows = []
     for name, estimate in estimates.items():
         ln_ratio, error = estimate.ln_evidence - base.ln_evidence, float(np.linalg.norm(estimate.noise - base.noise))
