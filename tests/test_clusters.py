@@ -67,7 +67,10 @@ def slurm(tmp_path):
         ports = one.getsockname()[1], two.getsockname()[1]
     (folder := tmp_path / "slurm").mkdir()
     (folder / "slurm.conf").write_text(SLURM.format(folder=folder, ports=ports))
-    environment = os.environ | {"SLURM_CONF": str(folder / "slurm.conf")}
+    # Snakemake's plugin clears SLURM_CONF within a job, where a real site has its file in /etc.
+    (folder / "srun").write_text(f'#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {shutil.which("srun")} "$@"\n')
+    (folder / "srun").chmod(0o755)
+    environment = os.environ | {"SLURM_CONF": str(folder / "slurm.conf"), "PATH": f"{folder}:{os.environ['PATH']}"}
     daemons = [
         subprocess.Popen(command, env=environment)
         for command in (["slurmctld", "-D"], ["slurmd", "-D", "-N", "localhost"])
@@ -89,6 +92,7 @@ def test_slurm_gives_the_local_numbers_and_resumes_a_cancelled_sampler(project, 
     log = cluster / "logs/posteriors/quick.log"
     site = ["--slurm-no-account", "--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "2"]
     command = [sys.executable, "-m", "snakemake", "quick", "--profile", "profiles/slurm", *site]
+    command += ["--seconds-between-status-checks", "2", "--latency-wait", "3"]
     with (
         (tmp_path / "output").open("w") as output,
         subprocess.Popen(command, cwd=cluster, env=slurm, stderr=output) as workflow,

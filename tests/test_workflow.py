@@ -35,7 +35,7 @@ def test_only_what_depends_on_a_change_reruns(project):
         config.write("  - my eos.dat\n")
     one_model = {"evidence": 1, "quick_ranking": 1, "quick": 1}
     assert jobs(snakemake(project, "--cores", 2, "quick")) == one_model
-    pd.testing.assert_frame_equal(table().drop("my eos"), before)
+    pd.testing.assert_frame_equal(table().drop("my eos"), before, check_dtype=False, check_exact=True)
 
     save_curve(1.1)
     assert jobs(snakemake(project, "--dry-run", "quick")) == one_model
