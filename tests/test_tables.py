@@ -46,6 +46,8 @@ def test_a_table_saved_again_reads_the_same(text, tmp_path):
         (b"mass_1;mass_2\n1,500;1,250\n2,000;1,125\n", "decimal mark"),
         (b"mass_1 mass_2 snr\n1 2 3\n4 5\n6 7 8\n", "row 2"),
         (CLEAN.encode() + b"1,2,3\n", "differ in length"),
+        (CLEAN.replace("1.75", "#DIV/0!").encode(), "row 2"),
+        (b"name,mass_1,mass_2\na,2,1\nTotal,2,1\n", "last row is a total"),
         (b"", "no rows"),
     ],
 )

@@ -48,9 +48,8 @@ def solver(kind, members):
 def tables():
     for name in ("APR4_EPP", "MS1_PP"):
         eos = lalsim.SimNeutronStarEOSByName(name)
-        table = load_family(
-            str(next(Path(lalsim.__file__).parents[1].glob(f"*/**/LALSimNeutronStarEOS_{name}.dat")))
-        ).matter
+        path = next(Path(lalsim.__file__).parents[1].glob(f"lal*/**/LALSimNeutronStarEOS_{name}.dat"))
+        table = load_family(str(path)).matter
         ours = best_of(lambda table=table: solve_table("", *table), 20)
         theirs = best_of(lambda eos=eos: lalsim.CreateSimNeutronStarFamily(eos, 1))
         print(f"The table {name}: {1e3 * ours:.2f} ms. LAL: {1e3 * theirs:.0f} ms, {theirs / ours:.0f} times as long.")

@@ -25,6 +25,7 @@ _COMMENT = "#%!"
 _NUMBER = {
     mark: re.compile(rf"[+-]?((\d+[{mark}]?\d*|[{mark}]\d+)([ed][+-]?\d+)?|nan|inf)", re.IGNORECASE) for mark in ".,"
 }
+_SPREADSHEET_ERROR = re.compile(r"#(N/A\b|DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _WORD_WITH_UNIT = re.compile(r"[^\s(\[]+(?:\s*(?:\([^)]*\)|\[[^\]]*\]))?")
 
@@ -162,7 +163,8 @@ def _cells(path: Path, lines: list[str], separator: str, decimal: str, width: in
 
 
 def read_table(path: Path) -> Table:
-    lines = [line for line in read_text(path).splitlines() if line.strip(' \t,;|"\xa0\x1a')]
+    text = _SPREADSHEET_ERROR.sub("nan", read_text(path))  # they would pass for comments
+    lines = [line for line in text.splitlines() if line.strip(' \t,;|"\xa0\x1a')]
     sample = {i: line.split("#")[0] for i, line in enumerate(lines[:_SAMPLE_LINES]) if line.lstrip()[0] not in _COMMENT}
     separator, decimal, numbers = _dialect(list(sample.values()))
     if not numbers:
@@ -175,6 +177,8 @@ def read_table(path: Path) -> Table:
 
     first = next(i for i, line in sample.items() if is_data(_split(line, separator)))
     body = [line for line in lines[first:] if line.lstrip()[0] not in _COMMENT]
+    if (label := plain(_split(body[-1], separator)[0])) in ("total", "totals", "sum", "mean", "average"):
+        raise TidingsError(f"{path}: its last row is a {label}, not data. Remove it.")
     if decimal == ",":
         with_comma = [field for line in body[:_SAMPLE_LINES] for field in _split(line, separator) if "," in field]
         if with_comma and all(_THOUSANDS.fullmatch(field) for field in with_comma):
