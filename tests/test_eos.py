@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import _lalsuite
@@ -211,11 +212,17 @@ def test_finished_curves_in_any_layout(tmp_path):
         ((mass, 1e3 * radius, love), ""),
         ((mass, dimensional), ""),
         ((love, mass, radius), "k2 M R"),
+        ((mass * KM_PER_SOLAR_MASS, radius, love), "M[km] R[km] k2"),
+        ((mass, radius, deformability * (mass * KM_PER_SOLAR_MASS) ** 5), "M(Msun) R(km) lambda(km^5)"),
+        ((mass, dimensional / 1e29), "M(M_sun) lambda(10^36 g cm^2 s^2)"),
     ]
     for columns, header in layouts:
         family = saved(tmp_path, np.column_stack(columns)[::-1], header)
         assert family.collapses
         assert_like(family)
+    for columns, header in (layout for layout in layouts if "km" in layout[1]):
+        with pytest.raises(TidingsError, match="Give the units"):
+            saved(tmp_path, np.column_stack(columns), re.sub(r"[(\[].*?[)\]]", "", header))
     with pytest.raises(TidingsError, match="no tidal deformability"):
         saved(tmp_path, np.column_stack([radius, mass])).require_tides(1.4, "An event")
 

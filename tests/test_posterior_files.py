@@ -173,3 +173,20 @@ def test_public_samples_with_tied_tides_are_refused(name, data):
 def test_gwtc1_shows_its_prior(data):
     event = read_event(data / "posteriors/GW170817_GWTC-1.hdf5", Facts(label="lowSpin"))
     assert event.tidal_prior == ("flat-components", (5000, 5000))
+
+
+def test_frames_weights_and_distances_are_not_lost_in_a_header(tmp_path):
+    rng, facts = np.random.default_rng(0), Facts(tidal_prior="flat-components")
+    values = rng.uniform([1.4, 1.2, 0, 0, 0.5], [1.6, 1.4, 900, 1500, 1], (500, 5))
+
+    def read(header):
+        np.savetxt(tmp_path / "event.csv", values, delimiter=",", header=header)
+        return read_event(tmp_path / "event.csv", facts)
+
+    event = read("m1 (source),m2 [Msun; source frame],lambda1,lambda2,sample_weight")
+    assert event.mass_1 == pytest.approx(values[:, 0])
+    assert event.weights == pytest.approx(values[:, 4] / values[:, 4].mean())
+    with pytest.raises(TidingsError, match="the samples' weight"):
+        read("m1_source,m2_source,lambda1,lambda2,my weight")
+    with pytest.raises(TidingsError, match="Gpc"):
+        read("m1,m2,lambda1,lambda2,distance")

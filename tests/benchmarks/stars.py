@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import _lalsuite
 import lalsimulation as lalsim
 import numpy as np
 import pandas as pd
@@ -48,7 +49,7 @@ def solver(kind, members):
 def tables():
     for name in ("APR4_EPP", "MS1_PP"):
         eos = lalsim.SimNeutronStarEOSByName(name)
-        path = next(Path(lalsim.__file__).parents[1].glob(f"lal*/**/LALSimNeutronStarEOS_{name}.dat"))
+        path = next(Path(_lalsuite.__path__[0]).glob(f"data/LALSimNeutronStarEOS_{name}.*"))
         table = load_family(str(path)).matter
         ours = best_of(lambda table=table: solve_table("", *table), 20)
         theirs = best_of(lambda eos=eos: lalsim.CreateSimNeutronStarFamily(eos, 1))

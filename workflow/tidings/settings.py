@@ -53,6 +53,7 @@ def _locate(name: str, info: ValidationInfo) -> str:
 
 Source = Annotated[str, AfterValidator(_locate)]
 Mass = Annotated[float, Field(ge=0.1, le=20)]
+Angle = Annotated[float, Field(ge=-6.2832, le=6.2832)]  # bounded, so that degrees cannot pass for radians
 Spin = Annotated[float, Field(gt=-1, lt=1)]
 _lower_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Sampler = Annotated[Literal["dynesty", "mcmc"], _lower_case]
@@ -99,11 +100,11 @@ class Injection(Strict):
     eccentricity: NonNegativeFloat = 0.0
     luminosity_distance: PositiveFloat | None = None
     snr: PositiveFloat | None = None
-    ra: float = 0.3724
+    ra: Angle = 0.3724
     dec: Annotated[float, Field(ge=-1.5708, le=1.5708)] = 0.8108
-    theta_jn: float = 0.0
-    psi: float = 0.0
-    phase: float = 0.0
+    theta_jn: Annotated[float, Field(ge=0, le=3.1416)] = 0.0
+    psi: Angle = 0.0
+    phase: Angle = 0.0
     geocent_time: NonNegativeFloat = 1126259462.0
     noise_seed: NonNegativeInt | None = None  # none: zero noise
 

@@ -26,13 +26,21 @@ _NUMBER = {
     mark: re.compile(rf"[+-]?((\d+[{mark}]?\d*|[{mark}]\d+)([ed][+-]?\d+)?|nan|inf)", re.IGNORECASE) for mark in ".,"
 }
 _SPREADSHEET_ERROR = re.compile(r"#(N/A\b|DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)")
+_BRACKETS = re.compile(r"\(.*\)|\[.*\]")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _WORD_WITH_UNIT = re.compile(r"[^\s(\[]+(?:\s*(?:\([^)]*\)|\[[^\]]*\]))?")
 
 
 def plain(name: str) -> str:
     """A column's name without its unit, letter case and punctuation: 'Mass 1 (Msun)' is 'mass1'."""
-    return re.sub(r"[\W_]", "", re.sub(r"\(.*\)|\[.*\]", "", name).lower())
+    frame = "source" if re.search("source|src", bracketed(name)) else ""  # part of the name: 'm1 (source frame)'
+    return re.sub(r"[\W_]", "", _BRACKETS.sub("", name).lower()) + frame
+
+
+def bracketed(name: str) -> str:
+    """What a column's name has in brackets, usually a unit: 'λ (km^5)' gives 'km5'."""
+    text = "".join(_BRACKETS.findall(name)).lower().translate(str.maketrans("²⁵☉⊙", "25oo"))
+    return re.sub(r"[\W_]", "", text)
 
 
 @dataclass(frozen=True)

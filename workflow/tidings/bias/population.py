@@ -1,5 +1,6 @@
 """Sources from a table, one to a row."""
 
+import logging
 import re
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from tidings.arrays import Numeric
 from tidings.bias.setup import Sources
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
-from tidings.tables import Table, plain, read_table
+from tidings.tables import Table, bracketed, plain, read_table
 
 ALIASES = {
     "mass_1": ("m1",),
@@ -19,8 +20,8 @@ ALIASES = {
     "lambda_2": ("Λ2",),
     "eccentricity": ("e0", "ecc", "e"),
     "snr": ("rho", "network_snr"),
-    "chi_1": ("spin1z", "s1z"),
-    "chi_2": ("spin2z", "s2z"),
+    "chi_1": ("spin1z", "s1z", "chi1z"),
+    "chi_2": ("spin2z", "s2z", "chi2z"),
     "redshift": ("z",),
     "luminosity_distance": ("distance", "dist"),
 }
@@ -33,12 +34,15 @@ def read_columns(path: Path, wanted: dict[str, tuple[str, ...]]) -> tuple[dict[s
         raise TidingsError(f"{path}: found no header with one name for each column ({', '.join(wanted)}).")
     found = {name: column for name, others in wanted.items() if (column := table.find([name, *others])) is not None}
     for name, column in found.items():
-        unit = re.search(r"[(\[](.+)[)\]]", table.header[column])
-        if unit and not re.fullmatch(r"m(sun|sol|o|odot)?|solarmass(es)?|mpc|1|", plain(unit[1])):
-            raise TidingsError(
-                f"{path}: {name} is in '{unit[1]}'. Give masses in M☉, distances in Mpc, the rest plain."
-            )
+        unit = re.sub("source(frame)?", "", bracketed(table.header[column]))
+        if not re.fullmatch(r"m(sun|sol|o|odot)?|solarmass(es)?|mpc|1|", unit):
+            raise TidingsError(f"{path}: {name} is in '{unit}'. Give masses in M☉, distances in Mpc, the rest plain.")
     rest = {name: table.text(i) for i, name in enumerate(table.header) if i not in found.values() and name}
+    spins = [name for name in rest if re.fullmatch(r"(spin|chi|a|s)[12]|chieff", plain(name))]
+    if spins and not found.keys() & {"chi_1", "chi_2"}:
+        raise TidingsError(
+            f"{path}: if '{spins[0]}' is an aligned spin, name the spins chi_1 and chi_2. Else remove it."
+        )
     return {name: table.numbers(column) for name, column in found.items()}, rest
 
 
@@ -54,6 +58,8 @@ def tides_of(family: Family, masses: Numeric) -> tuple[Numeric, Numeric]:
 def read_sources(path: Path, family: Family | None, defaults: dict[str, float | None]) -> tuple[Sources, pd.DataFrame]:
     """The sources, and a table of them with the file's other columns. `defaults` fill in missing columns."""
     c, rest = read_columns(path, {name: ALIASES[name] for name in Sources.__dataclass_fields__})
+    if rest:
+        logging.getLogger("tidings").info("%s: kept, but not used: %s", path, ", ".join(rest))
     if both := [name for name, value in defaults.items() if value is not None and name in c]:
         raise TidingsError(f"{path} has a column {both[0]}, so leave out --{both[0].replace('_', '-')}.")
     c = {"chi_1": 0.0, "chi_2": 0.0} | {name: value for name, value in defaults.items() if value is not None} | c

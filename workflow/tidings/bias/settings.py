@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tidings.settings import Detector, Detectors, Injection, Strict, Waveform
+from tidings.settings import Angle, Detector, Detectors, Injection, Strict, Waveform
 
 Width = Annotated[float, Field(ge=0, allow_inf_nan=True)]
 
@@ -14,10 +14,10 @@ class Analysis(Strict):
 
     detectors: Detectors = {"H1": Detector(asd="aLIGO_O4_high_asd.txt")}
     # The direction only weighs the detectors of a network against each other, since each source states its SNR.
-    ra: float = Injection.model_fields["ra"].default
-    dec: float = Injection.model_fields["dec"].default
-    theta_jn: float = 0.0
-    psi: float = 0.0
+    ra: Angle = Injection.model_fields["ra"].default
+    dec: Angle = Injection.model_fields["dec"].default
+    theta_jn: Angle = 0.0
+    psi: Angle = 0.0
     minimum_frequency: Annotated[float, Field(ge=2, le=200)] = 20.0
     waveform: Waveform = Waveform(tidal_order=6)
     # Standard deviations of Gaussian priors. 0 fixes the parameter, and infinity is no prior.

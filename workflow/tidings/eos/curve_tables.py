@@ -12,7 +12,7 @@ from tidings.eos.family import SOLAR_RADIUS_KM, Branch, Family, deformability_of
 from tidings.eos.stability import family_of
 from tidings.eos.units import GRAVITATION
 from tidings.errors import TidingsError
-from tidings.tables import plain
+from tidings.tables import bracketed, plain
 
 SOLAR_MASS_KG = 1.988409870698051e30
 _NAMES = {
@@ -21,6 +21,53 @@ _NAMES = {
     "Λ": r"λ|l(ambda|ambdas|am)?(eos|tidal)?|(tidal)?deformability",
     "k2": r"k2|love(number)?",
 }
+
+
+_SOLAR = r"m?(sun|sol|solar|solarmass(es)?|o|odot)"
+_LENGTHS = {"km": 1.0, "m": 1e-3, "cm": 1e-5}
+# Each role's units, as multiples of M☉, of km, or (for a dimensional λ = Λ M⁵) of km⁵.
+_UNITS = {
+    "mass": {_SOLAR: 1.0, "kg": 1 / SOLAR_MASS_KG, "g": 1e-3 / SOLAR_MASS_KG}
+    | {name: size / SOLAR_RADIUS_KM for name, size in _LENGTHS.items()},
+    "radius": _LENGTHS | {_SOLAR: SOLAR_RADIUS_KM},
+    "Λ": {f"{name}5": size**5 for name, size in _LENGTHS.items()}
+    | {"kgm2s2": GRAVITATION * 1e-15, "gcm2s2": GRAVITATION * 1e-22},
+    "k2": {},
+}
+_NO_UNIT = ("", "1", "dimensionless", "dimless", "adim", "unitless")
+# Beyond any star's, even with sound at the speed of light or no crust.
+_MAX_COMPACTNESS, _MAX_LOVE_NUMBER = 0.4, 0.35
+
+
+def _stated_unit(where: str, role: str, label: str) -> float | None:
+    """The size of the unit that the header gives, if it gives one. It may have a power of ten: '1e36 g cm^2 s^2'."""
+    if (unit := bracketed(label).removeprefix("in")) in _NO_UNIT or unit == "source":
+        return None
+    for spelling, size in _UNITS[role].items():
+        if match := re.fullmatch(rf"(?:(?:1e|10)(?P<power>\d\d?))?(?:{spelling})", unit):
+            return size * 10.0 ** int(match["power"] or 0)
+    raise TidingsError(
+        f"{where}: the unit of '{label}' is not known. Give masses in Msun, radii in km, and Λ with none."
+    )
+
+
+def _in_our_units(where: str, header: list[str], columns: list[Array], roles: dict[str, int]) -> list[Array]:
+    columns = list(columns)
+    for role, i in roles.items():  # the mass comes first
+        if (size := _stated_unit(where, role, header[i])) is not None:
+            columns[i] = columns[i] * size / ((SOLAR_RADIUS_KM * columns[roles["mass"]]) ** 5 if role == "Λ" else 1)
+    return columns
+
+
+def _require_physical(where: str, mass: Array, radius: Array, deformability: Array) -> None:
+    """Geometric units look much like ours, but give impossible stars."""
+    compactness = SOLAR_RADIUS_KM * mass / radius
+    love = _typical(mass, 1.5 * deformability * compactness**5)[1]
+    if np.nan_to_num(compactness[mass.argmax()]) > _MAX_COMPACTNESS or love > _MAX_LOVE_NUMBER:
+        raise TidingsError(
+            f"{where}: with masses in M☉ and a dimensionless Λ, its stars are impossible. "
+            "Give the units in the header, as in M(km) or lambda(km^5)."
+        )
 
 
 def named_columns(header: list[str]) -> dict[str, int]:
@@ -117,6 +164,7 @@ def read_curve(name: str, where: str, header: list[str], columns: list[Array]) -
     named = "mass" in roles and len(roles) > 1
     if not named and not (roles := _by_values(where, columns) or {}):
         return None
+    columns = _in_our_units(where, header, columns, roles) if named else columns
     mass = _as_mass(columns[roles["mass"]], True)
     if mass is None:
         raise TidingsError(
@@ -126,7 +174,7 @@ def read_curve(name: str, where: str, header: list[str], columns: list[Array]) -
     for role in roles.keys() - {"mass"}:
         if (converted := _as(role, mass, columns[roles[role]], named)) is None:
             raise TidingsError(
-                f"{where}: column {roles[role] + 1} does not behave as a neutron star's {role}. Check its name."
+                f"{where}: column {roles[role] + 1} is not like a neutron star's {role}. Check its name and unit."
             )
         values[role] = converted
     unknown = np.full(len(mass), np.nan)
@@ -142,6 +190,7 @@ def read_curve(name: str, where: str, header: list[str], columns: list[Array]) -
     stars = stars[np.r_[True, np.diff(stars[:, 0]) != 0]]
     if len(stars) < 5:
         raise TidingsError(f"{where} has fewer than five stars.")
+    _require_physical(where, *stars.T)
     compactness = -stars[:, 2] if np.isfinite(stars[:, 2]).all() else stars[:, 0] / stars[:, 1]
     stars = stars[_in_order_of_density(stars[:, 0], compactness)]
     note = "read as " + ", ".join(f"{role} (column {i + 1})" for role, i in sorted(roles.items(), key=lambda r: r[1]))

@@ -99,7 +99,8 @@ class Family:
         if np.max(masses) > self.max_mass and not self.collapses:
             raise TidingsError(
                 f"{event} has stars as heavy as {np.max(masses):.3f} M☉, but {self.name} stops at "
-                f"{self.max_mass:.3f} M☉ before reaching a maximum. Extend it, or state its maximum with --max-mass."
+                f"{self.max_mass:.3f} M☉ before reaching a maximum. Extend it; or, if that is its maximum, say so with "
+                "--max-mass (max_mass in a config)."
             )
 
     def summary(self) -> dict[str, object]:

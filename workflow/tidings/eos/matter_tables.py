@@ -4,6 +4,7 @@ Names, stated units and `--units` narrow the readings. Physics picks among the r
 """
 
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from tidings.eos.family import Family
 from tidings.eos.tov import SATURATION
 from tidings.eos.units import GRAM_PER_CM3, UNITS, pairs_of, split_unit
 from tidings.errors import TidingsError
-from tidings.tables import plain
+from tidings.tables import bracketed, plain
 
 PRESSURE = {"p", "pressure", "press", "pres", "pressurec2", "pc2"}
 ENERGY = {"e", "eps", "epsilon", "ε", "ϵ", "energy", "energydensity", "energydensityc2", "edens", "eden", "ed", "ec2"}
@@ -95,6 +96,8 @@ def _solutions(name: str, readings: list[Reading]) -> tuple[list[tuple[Reading, 
 def _roles(where: str, labels: list[str], columns: list[Array]) -> tuple[list[tuple[int, int]], bool]:
     """The pairs of columns that may be (pressure, energy density), and whether a baryon density may pass for it."""
     every = range(len(columns))
+    if not PRESSURE & set(labels) and any(re.fullmatch("(log(10)?|ln)(p|pressure)?", label) for label in labels):
+        raise TidingsError(f"{where} holds logarithms. Give the values themselves.")
     pressures = [i for i, label in enumerate(labels) if label in PRESSURE] or every
     named = [i for i, label in enumerate(labels) if label in ENERGY]
     if not named and len(columns) > _MAX_COLUMNS:
@@ -103,10 +106,20 @@ def _roles(where: str, labels: list[str], columns: list[Array]) -> tuple[list[tu
     return roles, not named and bool(_NOT_ENERGY & set(labels))
 
 
+def _is_per_baryon(label: str) -> bool:
+    return plain(label) in ("ea", "en", "eb") or (plain(label) in ENERGY and bracketed(label) == "mev")
+
+
 def read_matter(name: str, where: str, header: list[str], columns: list[Array], units: str | None) -> Family | None:
     """None if the table has no names and no reading makes it an equation of state."""
     labels, stated = zip(*map(split_unit, header), strict=True) if header else ((), (None,) * len(columns))
     roles, doubtful = _roles(where, [plain(label) for label in labels], columns)
+    densities = [label for label, unit in zip(header, stated, strict=False) if unit and plain(label) in ENERGY]
+    if any(map(_is_per_baryon, header)) and not densities and "energydensity" not in map(plain, header):
+        raise TidingsError(
+            f"{where} gives the energy per baryon. Add a column energy_density: the baryon density times the energy "
+            "per baryon, rest mass included."
+        )
     readings: list[Reading] = []
     claims: list[str] = []
     for p, e in roles:
@@ -126,7 +139,10 @@ def read_matter(name: str, where: str, header: list[str], columns: list[Array], 
         solved = [pair for pair in solved if _has_standard_crust(pair[1])] or solved
     if len(solved) == 1:
         reading, family = solved[0]
-        return replace(family, notes=(f"read as {reading}", *family.notes))
+        notes = (f"read as {reading}", *family.notes)
+        if not header and len(columns) == 2 and family.sound_speed > 1.2:
+            notes += ("so fast a sound speed may mean that the density is of rest mass alone, which gives wrong stars",)
+        return replace(family, notes=notes)
     if solved:
         options = "\n".join(f"  {reading}: maximum mass {family.max_mass:.2f} M☉" for reading, family in solved[:6])
         raise TidingsError(

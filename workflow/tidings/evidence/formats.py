@@ -33,9 +33,10 @@ ALIASES = {
     "redshift": ("z",),
     "luminosity_distance": ("luminosity_distance_Mpc", "distance", "dist", "distMpc"),
     "log_distance": (),
-    "weights": ("weight", "w"),
+    "weights": ("weight", "w", "sample_weight", "sample_weights", "importance_weight", "importance_weights"),
     "log_weights": ("log_weight", "logwt", "ln_weight", "ln_weights", "logw"),
 }
+_MEND = "A CSV file with a named column for each parameter always serves."
 Aliases = Mapping[str, tuple[str, ...]]
 _FLAT = re.compile(r"\bUniform\(minimum=([-+.\deE]+), maximum=([-+.\deE]+)")
 
@@ -68,6 +69,12 @@ def _gather(path: Path, names: Iterable[str], read: Callable[[str], Any], aliase
         columns[ours] = np.asarray(values, float)
         if ours == "luminosity_distance" and (unit := re.search(r"[(\[]\s*([kg]?)pc", found[0].lower())):
             columns[ours] = columns[ours] * {"": 1e-6, "k": 1e-3, "g": 1e3}[unit[1]]
+    if not columns.keys() & {"weights", "log_weights"} and (
+        unread := [name for name in names if re.search("weight(?!ed)", name.lower())]
+    ):
+        raise TidingsError(
+            f"{path}: is '{unread[0]}' the samples' weight? Name it weights or log_weights, or remove it."
+        )
     return Samples(columns, names)
 
 
@@ -118,7 +125,7 @@ def _columns_of(path: Path, node: h5py.Group | h5py.Dataset) -> Samples:
 
 def _choose(path: Path, labels: list[str], label: str | None) -> str:
     if not labels:
-        raise TidingsError(f"{path}: found no posterior samples in any layout that Tidings knows.")
+        raise TidingsError(f"{path}: found no posterior samples in any layout that Tidings knows. {_MEND}")
     matches = [name for name in labels if label is None or plain(label) in plain(name)]
     matches = [
         name for name in matches if label and plain(name) in (plain(label), plain(f"{label}posterior"))
@@ -158,6 +165,8 @@ def _read_hdf5(path: Path, label: str | None) -> Samples:
         analyses |= {name: node["posterior_samples"] for name, node in groups.items() if "posterior_samples" in node}
         if isinstance(file.get("posterior_samples"), h5py.Group):  # PESummary before 0.5
             analyses |= dict(file["posterior_samples"].items())
+        if not analyses and not groups and (samples := _columns_of(path, file)).columns:
+            return samples
         chosen = _choose(path, list(analyses), label)
         samples = _columns_of(path, analyses[chosen])
         samples.label = chosen
@@ -229,4 +238,6 @@ def read_samples(path: Path, label: str | None = None, aliases: Aliases = ALIASE
         EOFError,
         zipfile.BadZipFile,
     ) as error:
-        raise TidingsError(f"{path}: the file is damaged, or not in a layout that Tidings knows ({error}).") from error
+        raise TidingsError(
+            f"{path}: the file is damaged, or not in a layout that Tidings knows ({error}). {_MEND}"
+        ) from error

@@ -59,8 +59,13 @@ class _Reader:
                 "its masses are taken to be in the detector frame, and it has no distances. Give --redshift "
                 "(0 if they are source-frame masses)."
             )
-        self.notes.append("redshifts are from each sample's distance (Planck15)")
         distance = c["luminosity_distance"] if "luminosity_distance" in c else np.exp(c["log_distance"])
+        if (median := np.median(distance)) < 2:
+            raise self.fail(
+                f"its distances are near {median:.2g}. If they are in Gpc, name the column 'distance [Gpc]'. "
+                "If in Mpc, give --redshift."
+            )
+        self.notes.append(f"redshifts are from each sample's distance, near {median:.0f} Mpc (Planck15)")
         return detector / (1 + redshift_at(distance))
 
     def recorded_prior(self) -> TidalPrior | None:
@@ -145,6 +150,8 @@ class _Reader:
         weights = c.get("weights", weights)
         if weights.min() < 0 or not weights.any() or weights.sum() ** 2 < FEWEST_SAMPLES * np.sum(weights**2):
             raise self.fail(f"evidence needs at least {FEWEST_SAMPLES} effective samples, and no negative weights.")
+        if np.ptp(weights):
+            self.notes.append("its samples are weighted")
         return weights / weights.mean()
 
     def event(self, name: str) -> Event:
