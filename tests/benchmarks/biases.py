@@ -29,9 +29,9 @@ def fisher_matrices():
     sources = Sources.of(masses, tides_of(load_family("APR4_EPP"), masses), table["eccentricity"].to_numpy(), 30)
     ours = best_of(lambda: predict_bias(Analysis(), sources))
     curve = Path(bilby.gw.detector.__file__).parent / "noise_curves/aLIGO_O4_high_asd.txt"
-    theirs = 10_000 * peer("legacy", "gwfast_fisher", str(curve), 30)  # its memory passes 20 GB at 500
+    theirs = 10_000 * peer("legacy", "gwfast_fisher", str(curve), 25)  # its memory grows fast with the batch
     print(
-        f"10,000 FCV sources: {ours:.2f} s. gwfast, scaled from 30: {theirs:.0f} s, {theirs / ours:.0f} times as long."
+        f"10,000 FCV sources: {ours:.2f} s. gwfast, scaled from 25: {theirs:.0f} s, {theirs / ours:.0f} times as long."
     )
     print(f"10,000 nonlinear biases: {best_of(lambda: predict_bias(Analysis(), sources, 'nonlinear'), 2):.1f} s")
 

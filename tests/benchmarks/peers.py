@@ -54,11 +54,19 @@ def lal_families(kind, members, masses):
 
 
 def gwfast_fisher(asd, count):
-    """Seconds for each Fisher matrix, in one vectorized call after a first that compiles."""
+    """Seconds for each Fisher matrix, with compiled derivatives, in batches of `count`."""
     from gwfast import signal, waveforms
 
     detector = signal.GWSignal(
-        waveforms.TaylorF2_RestrictedPN(is_tidal=True), asd, "L", 46.5, -119.4, 171, verbose=False, fmin=20
+        waveforms.TaylorF2_RestrictedPN(is_tidal=True),
+        asd,
+        "L",
+        46.5,
+        -119.4,
+        171,
+        verbose=False,
+        fmin=20,
+        jitCompileDerivs=True,
     )
     rng = np.random.default_rng(0)
     ranges = {"Mc": (1, 1.6), "eta": (0.22, 0.249), "Lambda1": (10, 500), "Lambda2": (500, 1700), "dL": (0.1, 0.2)}
