@@ -32,6 +32,7 @@ def laplace_evidence(eos, snr, eccentricity):
     """ln Z, up to a constant, over chirp mass, mass ratio and time."""
     frequencies, asd = np.loadtxt(Path(bilby.gw.detector.__file__).parent / "noise_curves/aLIGO_O4_high_asd.txt").T
     signal, weights = waveform((2, 1), "APR4_EPP", eccentricity), 1 / np.interp(STEP * BINS, frequencies, asd**2)
+    weights[0] /= 2  # the trapezoid rule, since the result is sensitive to the band's ends
     weights *= snr**2 / (np.abs(signal) ** 2 @ weights)
 
     def cost(x):

@@ -27,8 +27,10 @@ def test_an_nrtidal_run_with_calibration_goes_through_evidence(tmp_path):
     detectors = {"H1": {"calibration": {"envelope": str(tmp_path / "envelope.txt"), "correction": "data", "nodes": 4}}}
     changes = {"waveform": {"approximant": "IMRPhenomD_NRTidalv2"}, "detectors": detectors, "time_window": 0.03}
     changes |= {
-        "fix": ["geocent_time", "mass_1", *SHORT.get("fix", [])],
-        "bilby_options": {"naccept": 2, "maxmcmc": 50},
+        "prior": "fiducial",
+        "fix": ["chirp_mass", "mass_ratio", *SHORT["fix"]],
+        "live_points": 70,
+        "bilby_options": {"naccept": 2, "maxmcmc": 20},
     }
     summary = sample(run_of(SHORT, **BRIEF, **STOCK | changes), tmp_path / "nrtidal.hdf5")
     assert summary["conventions"]["calibration_marginalized"] is True
