@@ -20,6 +20,7 @@ from tidings.settings import Run
 
 MAX_LN_LIKELIHOOD_ERROR = 0.1  # spread of multiband less full grid; a constant offset leaves the posterior alone
 _DYNESTY = {"sample": "acceptance-walk", "naccept": 20, "check_point_plot": False, "print_method": "interval-20"}
+_DYNESTY["queue_size"] = 1  # Bilby's default of None crashes dynesty on resuming
 
 
 class _WithMassPrior(MBGravitationalWaveTransient):
