@@ -36,6 +36,7 @@ def test_fast_evidence_matches_sampler_runs_in_noise():
     assert table["fast"].to_numpy() == pytest.approx(table["exact"].to_numpy(), abs=0.3, rel=0.15)
 
 
+@pytest.mark.filterwarnings("error:overflow")  # as from a model with no peak, were its evidence not bounded
 def test_a_circular_population_keeps_its_true_model_and_an_eccentric_one_loses_it():
     def verdict(name):  # without KDE0V, which is too like the true model for 60 events to part them
         few = FORECASTS[name].population.model_copy(update={"realizations": 3, "events": 60})

@@ -92,7 +92,11 @@ class FastEvidence:
             laplace.integrate(phases, tides[i], unit, power[i, :count], prior, work, small, ln_integrals[i])
         inside = masses.clip(self.mass.low, self.mass.high)
         ln_prior = ln_density(self.mass, inside).sum(0) + 2 * np.log(masses[0]) + np.log(spacing)[:, None]
-        return logsumexp(ln_integrals + ln_prior[..., None], axis=1)
+        ln_evidence = logsumexp(ln_integrals + ln_prior[..., None], axis=1)
+        # A model far out of phase has no peak to expand about. It counts as no worse than the worst that has one.
+        has_peak = ln_evidence > -1e299
+        worst = np.min(ln_evidence, axis=1, where=has_peak, initial=np.inf, keepdims=True)
+        return np.where(has_peak, ln_evidence, np.nan_to_num(worst, posinf=0.0))
 
     def __call__(
         self, sources: Sources, redshift: Array | float = 0.0, weights: Array | np.random.Generator | None = None
