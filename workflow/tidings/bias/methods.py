@@ -11,7 +11,7 @@ import pandas as pd
 from tidings.bias.fisher import fisher
 from tidings.bias.peak import find_peaks
 from tidings.bias.settings import Analysis
-from tidings.bias.setup import Band, Sources, model_of
+from tidings.bias.setup import Bands, Sources, model_of
 from tidings.errors import TidingsError
 from tidings.settings import Run, Sampler, validate
 from tidings.signal import binary, taylorf2
@@ -45,7 +45,7 @@ def predict_bias(analysis: Analysis, sources: Sources, method: Literal["fcv", "n
 
     A source that cannot be treated has NaN for its numbers, and never stops the others.
     """
-    band, reported = Band(analysis), time.monotonic()
+    bands, reported = Bands(analysis), time.monotonic()
     with np.errstate(all="ignore"):
         flags = _faults(analysis, sources)
     numbers = np.full((len(sources), 2 * len(REPORTED) + (method == "nonlinear")), np.nan)
@@ -54,11 +54,11 @@ def predict_bias(analysis: Analysis, sources: Sources, method: Literal["fcv", "n
         rows = good[start : start + _CHUNK]
         part = sources[rows]
         with np.errstate(all="ignore"):
-            linear = fisher(analysis, band, part)
+            linear = fisher(analysis, bands.at(0), part)
         numbers[rows, :3], numbers[rows, 3:6] = linear.sigma[:, :3], linear.bias[:, :3]
         if method == "nonlinear":
             with np.errstate(all="ignore"):
-                peaks = find_peaks(analysis, band, part)
+                peaks = find_peaks(analysis, bands, part)
             numbers[rows, 3:] = np.column_stack([*(peaks[k] - part.truth[k] for k in REPORTED), peaks["match"]])
             flags[rows[np.maximum(part.lambda_1, part.lambda_2) > analysis.lambda_max]] = "a true Λ is above lambda_max"
         else:

@@ -1,7 +1,7 @@
 """What a bias is computed for: the sources, and the instrument and analysis that see them."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,8 @@ from tidings.signal.network import project
 from tidings.signal.taylorf2 import TaylorF2
 
 _BANDS = 32
+_PHASE_PER_BAND = 8.0  # radians of eccentric phase that the nodes of one band follow
+_MOST_LEVELS = 7
 _HIGHEST_FREQUENCY = 4400.0  # the ISCO of one solar mass in all
 
 
@@ -79,18 +81,19 @@ class Sources:
 class Band:
     """Frequency nodes, with weights that integrate smooth functions against the network's |h|² / S up to any ISCO."""
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, eccentric_bands: int = 0) -> None:
         _, self.network, curves = observatory(analysis.detectors, Injection.model_fields["geocent_time"].default)
         response = project(self.network, analysis.ra, np.sin(analysis.dec), np.cos(analysis.theta_jn), analysis.psi)[0]
         self.low, self.high = analysis.minimum_frequency, min(_HIGHEST_FREQUENCY, *(c.frequencies[-1] for c in curves))
-        steps = np.geomspace(self.low, self.high, 30_001)
+        steps = np.geomspace(self.low, self.high, 30_001 + 300 * eccentric_bands)
         self._ends, f = steps[1:], (steps[1:] + steps[:-1]) / 2
         each = np.array([4 * np.diff(steps) * f ** (-7 / 3) / curve.at(f) for curve in curves])
         self._norms = np.cumsum(each, axis=1)
-        self.edges = band_edges(self.low, self.high, _BANDS)
+        self.edges = band_edges(self.low, self.high, _BANDS, eccentric_bands)
         nodes, self._band, polynomials = legendre_bands(f, self.edges)
         self._cumulative = np.cumsum((np.abs(response) ** 2 @ each)[:, None] * polynomials @ MOMENTS_TO_WEIGHTS, axis=0)
-        self._at_band_ends = np.vstack([np.zeros(ORDER), self._cumulative[np.diff(self._band, append=_BANDS) > 0]])
+        ends = self._cumulative[np.diff(self._band, append=len(nodes)) > 0]
+        self._whole_bands, self._at_band_starts = np.diff(ends, axis=0, prepend=0), np.vstack([np.zeros(ORDER), ends])
         self.frequencies = nodes.ravel()
         self.basis = taylorf2.basis(self.frequencies)
 
@@ -105,7 +108,20 @@ class Band:
         """Shape (sources, nodes); each row adds up to the source's SNR²."""
         last = self._last_step(sources.mass_1 + sources.mass_2)
         band = self._band[last]
-        weights = np.diff(self._at_band_ends, axis=0) * (np.arange(_BANDS) < band[:, None])[..., None]
-        weights[np.arange(len(last)), band] = self._cumulative[last] - self._at_band_ends[band]
+        weights = self._whole_bands * (np.arange(len(self._whole_bands)) < band[:, None])[..., None]
+        weights[np.arange(len(last)), band] = self._cumulative[last] - self._at_band_starts[band]
         weights = weights.reshape(len(last), -1)
         return weights * (sources.snr**2 / weights.sum(1))[:, None]
+
+
+class Bands:
+    """A `Band` for each level of eccentricity. Each level follows twice the eccentric phase of the one before."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.at = cache(lambda level: Band(analysis, 3 * 2 ** int(level) if level else 0))
+
+    def levels(self, coefficients: Array, snr: Array) -> Array:
+        """The level that each signal needs. What a coarser one gets wrong grows with the SNR."""
+        eccentric = slice(taylorf2.CIRCULAR_TERMS, None)
+        phase = np.abs(coefficients[:, eccentric] @ self.at(0).basis[eccentric, 0])
+        return np.ceil(np.log2((phase / _PHASE_PER_BAND * (snr / 60).clip(1, 2)).clip(1, 2**_MOST_LEVELS))).astype(int)

@@ -3,7 +3,10 @@
 Masses, spins, eccentricity and time are drawn afresh for each model, from a mixture fitted to its own posterior.
 Sky, orientation and distance (with its redshift) are taken from the run's samples e_i. With θ_i the rest of a sample,
 the weights L(θ_i, e_best) / L(θ_i, e_i) make the e_i an unbiased sample of their prior, up to a constant.
+A model that matches a loud signal less well puts it farther away than any sample. Its distances are stretched to suit.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -36,6 +39,18 @@ def _delay(rule: Quadrature, detector: int, points: Array) -> Array:
     return project(rule.network, points[:, at.RA], points[:, at.SIN_DEC], 0.0, 0.0)[1][detector]
 
 
+class Extrinsics(NamedTuple):
+    """Distance, sky and orientation, as a weighted sample of their prior."""
+
+    values: Array
+    ln_weights: Array
+
+    def fill(self, x: Array, first: int) -> tuple[Array, Array]:
+        rows = (first + np.arange(len(x))) % len(self.values)
+        x[:, co.SIZE :] = self.values[rows]
+        return x, self.ln_weights[rows]
+
+
 class ExactEstimator:
     def __init__(self, event: Event, likelihood: StoredLikelihood, points: Array, seed: int = 0) -> None:
         self.event, self.seed, self.run_prior = event, seed, likelihood.prior
@@ -44,14 +59,15 @@ class ExactEstimator:
         self.fine = likelihood.fine.about(likelihood.best)
         self.coarse = self.fine.compress(self.fine.edges(32))
         self.peak = Peak.at(likelihood.best, points[:200], self.fine)
-        self.extrinsics, self.ln_weights = points[:, _EXTRINSIC], np.zeros(len(points))
+        ln_weights = np.zeros(len(points))
         if self.run_prior.marginals.keys() & set(at.EXTRINSIC):
             moved = points.copy()
             moved[:, _EXTRINSIC] = likelihood.best[_EXTRINSIC]
             if "time" in self.run_prior.marginals:  # what the data fix is the arrival in the detector
                 loudest = int(np.argmax(self.peak.snr))
                 moved[:, at.TIME] += _delay(self.fine, loudest, points) - _delay(self.fine, loudest, moved)
-            self.ln_weights = self.fine.ln_likelihood(moved) - self.fine.ln_likelihood(points)
+            ln_weights = self.fine.ln_likelihood(moved) - self.fine.ln_likelihood(points)
+        self.extrinsics = Extrinsics(points[:, _EXTRINSIC], ln_weights)
 
     def _find(self, prior: Prior, name: str, rng: np.random.Generator) -> tuple[Space, Array]:
         """The model's own posterior, at the best extrinsic parameters. It may lie far from the run's."""
@@ -70,16 +86,30 @@ class ExactEstimator:
             peak, window = Peak.at(best, peak.cloud, rule), 2 * window
         raise CheckError(f"{self.event.name}: the likelihood under {name} has no peak near the signal.")
 
-    def _with_extrinsics(self, x: Array, first: int) -> tuple[Array, Array]:
-        rows = (first + np.arange(len(x))) % len(self.extrinsics)
-        x[:, co.SIZE :] = self.extrinsics[rows]
-        return x, self.ln_weights[rows]
+    def _stretch(self, points: Array) -> float:
+        """By how much a model's points ask for a greater distance than the run's best point; 1 if within the noise."""
+        points = np.vstack([self.peak.point, points])
+        points[:, at.DISTANCE] = points[0, at.DISTANCE]
+        overlaps, norms = self.fine.inner_products(points)
+        amplitudes = np.abs(overlaps) / norms
+        stretch = amplitudes[0] / np.median(amplitudes[1:])
+        distances, (near, far) = self.extrinsics.values[:, 0], self.run_prior.bounds("luminosity_distance")
+        has_room = near * stretch < distances.min() and distances.max() * stretch < far
+        return float(stretch) if has_room and (1 - 1 / stretch) * np.sqrt(norms[0]) > 1 else 1.0
+
+    def _stretched(self, stretch: float) -> Extrinsics:
+        if stretch == 1:
+            return self.extrinsics
+        values, density = self.extrinsics.values.copy(), self.run_prior.marginals["luminosity_distance"].at
+        values[:, 0] *= stretch
+        ratio = stretch * density(values[:, 0]) / density(self.extrinsics.values[:, 0])
+        return Extrinsics(values, self.extrinsics.ln_weights + np.log(ratio + 1e-300))
 
     def _round(
-        self, space: Space, proposal: mixture.Mixture, index: int, rng: np.random.Generator
+        self, space: Space, proposal: mixture.Mixture, extrinsics: Extrinsics, index: int, rng: np.random.Generator
     ) -> tuple[Array, ...]:
         """Draws, their ln L and their ln weights. Row i falls into batch i mod BATCHES, as its extrinsics do."""
-        x, ln_weights = self._with_extrinsics(np.zeros((_ROUND, len(co.LABELS))), index * _ROUND)
+        x, ln_weights = extrinsics.fill(np.zeros((_ROUND, len(co.LABELS))), index * _ROUND)
         x[:, : co.SIZE] = space.target.chart.low[: co.SIZE]
         densities = np.empty(_ROUND)
         mixture.draw(proposal, x, densities, rng)
@@ -99,17 +129,23 @@ class ExactEstimator:
     def under(self, prior: Prior, name: str) -> Estimate:
         """The evidence under another prior on the intrinsic parameters."""
         event, rng = self.event, self.event.rng(self.seed)
-        found, x = self._find(
-            prior.holding(dict(zip(at.EXTRINSIC, self.peak.point[_EXTRINSIC], strict=True))), name, rng
-        )
+        best = dict(zip(at.EXTRINSIC, self.peak.point[_EXTRINSIC], strict=True))
+        found, x = self._find(prior.holding(best), name, rng)
+        stretch = self._stretch(found.points(x[:16]))
+        if stretch > 1:  # a fainter template gives the prior more say
+            found, x = self._find(
+                prior.holding(best | {"luminosity_distance": best["luminosity_distance"] * stretch}), name, rng
+            )
+            stretch = self._stretch(found.points(x[:16]))
+        extrinsics = self._stretched(stretch)
         found = found.unpinned(self.run_prior)
-        cloud = found.points(self._with_extrinsics(x[rng.permutation(len(x))[:128]], 0)[0])
+        cloud = found.points(extrinsics.fill(x[rng.permutation(len(x))[:128]], 0)[0])
         proposal = mixture.fit_mixture(x, found.free, 5, rng, 10)
 
         fine, tolerance = self.fine.about(np.median(cloud, axis=0)), 2e-3
         for _ in range(5):
             space = found.on(fine.economize(cloud, tolerance))
-            x, ln_likelihood, ln_weights = self._round(space, proposal, 0, rng)
+            x, ln_likelihood, ln_weights = self._round(space, proposal, extrinsics, 0, rng)
             weights = np.exp(ln_weights - ln_weights.max())
             typical = resample(weights, 4096, rng)
             effective = weights.sum() ** 2 / np.sum(weights**2)
@@ -122,7 +158,7 @@ class ExactEstimator:
                 break
         if error > MAX_LN_LIKELIHOOD_ERROR:
             raise CheckError(f"{event.name}: the likelihood under {name} cannot be made accurate ({error:.2g}).")
-        return self._integrate(space, proposal, name, rng)
+        return self._integrate(space, proposal, extrinsics, name, rng)
 
     def _black_hole_share(self, space: Space, x: Array) -> float:
         family, points = space.prior.family, space.points(x)
@@ -132,10 +168,12 @@ class ExactEstimator:
         family.require_tides(masses[:, int(self.event.has_black_hole) :], self.event.name)
         return float(np.mean((masses[:, 0] > family.max_mass) | self.event.has_black_hole))
 
-    def _integrate(self, space: Space, proposal: mixture.Mixture, name: str, rng: np.random.Generator) -> Estimate:
+    def _integrate(
+        self, space: Space, proposal: mixture.Mixture, extrinsics: Extrinsics, name: str, rng: np.random.Generator
+    ) -> Estimate:
         ln_batches, ln_collapsed = np.full(BATCHES, -np.inf), -np.inf
         for index in range(_MAX_ROUNDS):
-            x, _, ln_weights = self._round(space, proposal, index, rng)
+            x, _, ln_weights = self._round(space, proposal, extrinsics, index, rng)
             weights = np.exp(ln_weights - ln_weights.max())
             ln_batches = np.logaddexp(
                 ln_batches, ln_weights.max() + np.log(weights.reshape(-1, BATCHES).sum(0) + 1e-300)

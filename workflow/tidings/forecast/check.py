@@ -8,7 +8,7 @@ import pandas as pd
 
 from tidings.arrays import Array
 from tidings.bias.methods import as_run
-from tidings.bias.setup import Sources
+from tidings.bias.setup import Band, Sources
 from tidings.evidence.exact import exact_estimator
 from tidings.evidence.posterior import read_event
 from tidings.forecast.distributions import as_bilby_prior
@@ -41,11 +41,11 @@ def _run_of(evidence: FastEvidence, source: Sources, redshift: float, noise_seed
     return Run.model_validate(settings | changes)
 
 
-def _weights(fine: Quadrature, truth: Array, evidence: FastEvidence) -> Array:
+def _weights(fine: Quadrature, truth: Array, band: Band) -> Array:
     """The run's data on the fast evidence's nodes, summed over detectors as seen from the true direction."""
-    rule = fine.about(truth).compress(evidence.band.edges)
+    rule = fine.about(truth).compress(band.edges)
     weights = amplitude(truth[at.CHIRP_MASS], truth[at.DISTANCE]) * aim(fine.network, truth)[0] @ rule.weights
-    return np.pad(weights, (0, len(evidence.band.frequencies) - len(weights)))[None]
+    return np.pad(weights, (0, len(band.frequencies) - len(weights)))
 
 
 def compare_with_exact(
@@ -60,8 +60,10 @@ def compare_with_exact(
             sample(_run_of(evidence, source, float(redshifts[i]), seed), path)
             event, truth = read_event(path), read_result(path).truth
         assert event.likelihood is not None
-        weights = _weights(event.likelihood.fine, at.to_points(truth, event.likelihood.epoch)[0], evidence)
-        fast, estimate = evidence(source, redshifts[i], weights)[0], exact_estimator(event)
+        weights = _weights(
+            event.likelihood.fine, at.to_points(truth, event.likelihood.epoch)[0], evidence.band_of(source)
+        )
+        fast, estimate = evidence.of_one(source, redshifts[i], weights), exact_estimator(event)
         exact = np.array([estimate(family).ln_evidence for family in evidence.families])
         columns = {"source": i, "snr": source.snr[0], "eccentricity": source.eccentricity[0]}
         columns |= {

@@ -1,141 +1,165 @@
-"""The compiled part of the fast evidence: at one mass ratio, the likelihood integrated over all that is well measured.
+"""A model's likelihood, integrated about its peaks.
 
-There the phase is linear in chirp mass, spins and time (together y), and in Λ1 and Λ2. Noise gives the likelihood
-several peaks in time, so time is summed over a grid. At each time the rest takes Laplace's approximation.
+Mass ratio meets the prior's bounds, and noise gives the likelihood several peaks in time. So those two are summed on a
+lattice, which is explored outwards from each peak. Each cell takes Laplace's approximation in chirp mass and spins.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from tidings.arrays import Array
-from tidings.bias.peak import solve_in_place
-from tidings.inference.kernel import cos_sin
-from tidings.jit import formula, kernel, subroutine
+from tidings.bias import landscape as at
+from tidings.bias import newton
+from tidings.bias.landscape import ETA, SIZE, TIME, Landscape, Stars, copy
+from tidings.bias.survey import HEIGHT
+from tidings.jit import formula, subroutine
+from tidings.signal import binary
 
-FREE = 4  # chirp mass, the two spins and time
-TIME = 3
-OFFSET, TIDE_1, TIDE_2 = range(FREE, FREE + 3)  # the rows that follow the slopes in y
-_PHASE, _CURVATURE, _PULL = range(3)
-_MEAN, _GRADIENT, _STEP, _CENTRE, _AXIS, _POINT = range(FREE, FREE + 6)  # rows of `small`, below the matrix
-SMALL_ROWS = FREE + 6
-# With amplitude, distance (in a Euclidean volume) and phase integrated out, L ∝ exp(z² / 2) / z⁵ at a matched SNR z.
-_SNR_POWER = 5.0
+DEPTH = 6.0  # below the highest cell in ln L, where the sum stops
 _TIME_STEP = 1.3  # in σ
+_SIDE = 256  # of the table of cells, whose indices wrap around
+_POINT, _BEFORE, _ROW_START, _ROW_BEST, _PEAK_ROW_BEST, _ALONG_TIME, _ALONG_ETA = range(7)  # rows of Lattice.points
+_ASYMMETRY_STEP, _TIME_SPACING, _TOP = range(3)  # entries of Lattice.scales
+
+
+class Lattice(NamedTuple):
+    """Room to work. Its rows lie evenly in the asymmetry (m1 − m2) / M, in which the integrand is smooth at q = 1."""
+
+    points: Array
+    scales: Array
+    cells: Array  # ln of each one's integral over chirp mass and spins; -inf if it has not been visited
+    visited: Array  # how many cells have been, and then which
+
+
+def lattice() -> Lattice:
+    cells = np.full(_SIDE**2, -np.inf)
+    return Lattice(np.zeros((7, SIZE)), np.empty(3), cells, np.zeros(len(cells) + 1, int))
 
 
 @formula
-def _set_phase(rows: Array, y: Array, tides: Array, work: Array) -> None:
-    for n in range(rows.shape[1]):
-        phase = rows[OFFSET, n] + tides[0] * rows[TIDE_1, n] + tides[1] * rows[TIDE_2, n]
-        for i in range(FREE):
-            phase += y[i] * rows[i, n]
-        work[_PHASE, n] = phase
+def widest_asymmetry(stars: Stars, chirp_mass: float) -> float:
+    """At which the prior's bounds end. A chirp mass that was biased past them keeps a sliver."""
+    low, high = 0.005, 0.9
+    for _ in range(24):
+        middle = (low + high) / 2
+        heavier, lighter = binary.component_masses(chirp_mass, (1 - middle) / (1 + middle))
+        low, high = (middle, high) if stars.lightest <= lighter and heavier <= stars.heaviest else (low, middle)
+    return low
 
 
 @subroutine
-def _step(rows: Array, y: Array, size: int, prior: Array, work: Array, small: Array) -> bool:
-    """Newton's step in the first `size` of y for the nodes' curvatures and pulls, with a common phase left free."""
-    count, total, net = rows.shape[1], 0.0, 0.0
-    for n in range(count):
-        total += work[_CURVATURE, n]
-        net += work[_PULL, n]
-    for i in range(size):
-        mean = gradient = 0.0
-        for n in range(count):
-            mean += work[_CURVATURE, n] * rows[i, n]
-            gradient += work[_PULL, n] * rows[i, n]
-        small[_MEAN, i] = mean
-        small[_STEP, i] = small[_GRADIENT, i] = gradient - net * mean / total - prior[0, i] * (y[i] - prior[1, i])
-        for j in range(i + 1):
-            product = 0.0
-            for n in range(count):
-                product += work[_CURVATURE, n] * rows[i, n] * rows[j, n]
-            small[i, j] = product - mean * small[_MEAN, j] / total + (i == j) * prior[0, i]
-    return solve_in_place(small, small[_STEP], size)
-
-
-@formula
-def _centre(rows: Array, tides: Array, power: Array, prior: Array, work: Array, small: Array) -> None:
-    """Least squares finds the main peak, provided that nodes which are out of phase lose their say."""
-    y = small[_CENTRE]
-    for i in range(FREE):
-        y[i] = 0.0
-    for n in range(rows.shape[1]):
-        work[_CURVATURE, n] = abs(power[n]) / (1 + (200 * rows[TIDE_2, n]) ** 2)
-    for attempt in range(3):
-        _set_phase(rows, y, tides, work)
-        mean = total = 0.0
-        for n in range(rows.shape[1]):
-            mean += work[_CURVATURE, n] * work[_PHASE, n]
-            total += work[_CURVATURE, n]
-        for n in range(rows.shape[1]):
-            off = work[_PHASE, n] - mean / total
-            if attempt:
-                work[_CURVATURE, n] = abs(power[n]) / (1 + off * off / 2) ** 2
-            work[_PULL, n] = -work[_CURVATURE, n] * off
-        if _step(rows, y, FREE, prior, work, small):
-            for i in range(FREE):
-                y[i] += small[_STEP, i]
-    # One step in time, with the others following as the fit's correlations have them.
-    for i in range(FREE - 1, -1, -1):
-        small[_AXIS, i] = _TIME_STEP * (i == TIME)
-        for k in range(i + 1, FREE):
-            small[_AXIS, i] -= small[k, i] * small[_AXIS, k]
-        small[_AXIS, i] /= small[i, i]
-
-
-@formula
-def _slice(rows: Array, tides: Array, weights: Array, prior: Array, work: Array, small: Array) -> float:
-    """ln ∫ likelihood × spin prior over chirp mass and spins, at the time of small[_POINT], which moves to the peak."""
-    y, value = small[_POINT], -np.inf
-    for _ in range(6):
-        _set_phase(rows, y, tides, work)
-        real = imaginary = 0.0
-        for n in range(rows.shape[1]):
-            c, s = cos_sin(work[_PHASE, n] / (2 * np.pi))
-            work[_CURVATURE, n] = weights[0, n] * c + weights[1, n] * s
-            work[_PULL, n] = weights[1, n] * c - weights[0, n] * s
-            real += work[_CURVATURE, n]
-            imaginary += work[_PULL, n]
-        for n in range(rows.shape[1]):
-            along, across = work[_CURVATURE, n], work[_PULL, n]
-            work[_CURVATURE, n], work[_PULL, n] = along * real + across * imaginary, across * real - along * imaginary
-        if not _step(rows, y, TIME, prior, work, small):
-            break
-        squared, gain, volume = real * real + imaginary * imaginary, 0.0, 1.0
-        value = squared / 2
+def _laplace(land: Landscape, stars: Stars, y: Array, before: Array) -> float:
+    """ln ∫ likelihood × prior over chirp mass and spins. Moves y to their peak."""
+    step, last, value = land.vectors[at.STEP], -np.inf, -np.inf
+    for _ in range(20):
+        height = at.height_at(land, stars, y, False)
+        if height < last:
+            for i in range(TIME):
+                y[i] = (y[i] + before[i]) / 2
+            continue
+        newton.differentiate(land, y, TIME)
+        damping = 4 / at.snr_squared(land)  # however flat its top, no peak is wider than half a radian
+        while not newton.newton_step(land, TIME, 1.0, damping) and damping < 1e3:
+            damping *= 4
+        copy(y, before)
+        gain, determinant = 0.0, 1.0
         for i in range(TIME):
-            value -= prior[0, i] * (y[i] - prior[1, i]) ** 2 / 2
-            gain += small[_GRADIENT, i] * small[_STEP, i] / 2
-            volume /= small[i, i]
-            y[i] += small[_STEP, i]
-        value += min(gain, 1.0) + np.log(volume / max(squared, _SNR_POWER) ** (_SNR_POWER / 2))
-        if gain < 1:
+            gain += land.vectors[at.GRADIENT, i] * step[i] / 2
+            determinant *= land.matrices[at.FACTOR, i, i]
+            y[i] += step[i]
+        last, value = height, height + min(gain, 0.5) - np.log(determinant)
+        if gain < 0.5:
             break
     return value
 
 
-@kernel
-def integrate(
-    phases: Array, tides: Array, weights: Array, power: Array, prior: Array, work: Array, small: Array, out: Array
-) -> None:
-    """For one source, write ln ∫ L dy for each mass ratio and model into out[ratio, model].
+@formula
+def _move(y: Array, direction: Array, axis: int, target: float) -> None:
+    distance = target - y[axis]
+    for i in range(axis + 1):
+        y[i] += distance * direction[i]
+    y[axis] = target
 
-    phases: (ratios, FREE + 3, nodes). tides: (ratios, models, 2). weights: (real and imaginary, nodes), per unit SNR.
-    prior: (precision and centre, FREE).
+
+@subroutine
+def _sum_row(land: Landscape, stars: Stars, grid: Lattice, row: int) -> float:
+    """Visits the times of one row, from near the last row's best point. Returns the highest new cell."""
+    y, start, best, scales = grid.points[_POINT], grid.points[_ROW_START], grid.points[_ROW_BEST], grid.scales
+    copy(best, start)
+    _move(start, grid.points[_ALONG_ETA], ETA, (1 - ((row + 0.5) * scales[_ASYMMETRY_STEP]) ** 2) / 4)
+    newton.linearize(land, stars, start, TIME)
+    middle, highest, in_middle = int(np.rint(start[TIME] / scales[_TIME_SPACING])), -np.inf, -np.inf
+    for side in (1, -1):
+        copy(start, y)
+        last = in_middle
+        for steps in range(side < 0, _SIDE // 2):
+            column = middle + side * steps
+            _move(y, grid.points[_ALONG_TIME], TIME, column * scales[_TIME_SPACING])
+            value, cell = _laplace(land, stars, y, grid.points[_BEFORE]), row % _SIDE * _SIDE + column % _SIDE
+            if not value > grid.cells[cell] + 0.3:  # reached already, from another peak
+                break
+            if grid.cells[cell] == -np.inf:
+                grid.visited[0] += 1
+                grid.visited[grid.visited[0]] = cell
+            grid.cells[cell], scales[_TOP] = value, max(scales[_TOP], value)
+            if value > highest:
+                highest = value
+                copy(y, best)
+            if steps == 0:
+                in_middle = value
+                copy(y, start)
+            if value < min(last, scales[_TOP] - DEPTH):
+                break
+            last = value
+    return highest
+
+
+@subroutine
+def _orient(land: Landscape, stars: Stars, grid: Lattice, peak: Array) -> tuple[float, float]:
+    """Finds how the other parameters follow a change of time and of η. Returns σ of time, and the peak's reach in η.
+
+    Fisher's matrix counts the whole band, so no peak is much narrower than it says.
     """
-    for ratio in range(len(phases)):
-        for model in range(tides.shape[1]):
-            _centre(phases[ratio], tides[ratio, model], power, prior, work, small)
-            top, total = -1e300, 0.0
+    newton.linearize(land, stars, peak, ETA + 1)
+    at.height_at(land, stars, peak, False)
+    newton.differentiate(land, peak, ETA + 1)
+    newton.newton_step(land, ETA + 1, 0.0, 1.0)
+    factor, pull = land.matrices[at.FACTOR], 0.0
+    for axis, direction in ((TIME, grid.points[_ALONG_TIME]), (ETA, grid.points[_ALONG_ETA])):
+        for i in range(SIZE):
+            direction[i] = factor[axis, axis] * (i == axis)
+        newton.back_substitute(factor, direction, axis + 1)
+    for i in range(ETA + 1):
+        pull += land.vectors[at.GRADIENT, i] * grid.points[_ALONG_ETA, i]
+    # A peak that is pressed against a bound falls off exponentially. The lower bound is a sharp edge, and needs more.
+    steepness = pull / DEPTH if pull > 0 else -pull / 1.5
+    return 1 / factor[TIME, TIME], 1 / max(factor[ETA, ETA] / np.sqrt(2 * DEPTH), steepness)
+
+
+@subroutine
+def integrate(land: Landscape, stars: Stars, grid: Lattice, peaks: Array, fineness: float) -> float:
+    """ln Z. A `fineness` above 1 multiplies the number of rows."""
+    scales, best = grid.scales, grid.points[_ROW_BEST]
+    sigma, reach = _orient(land, stars, grid, peaks[0])
+    asymmetry, widest = np.sqrt(1 - 4 * peaks[0, ETA]), widest_asymmetry(stars, peaks[0, at.CHIRP_MASS])
+    rows = int(np.ceil(fineness * max(6.0, 3 * widest / (np.sqrt(asymmetry**2 + 4 * reach) - asymmetry))))
+    scales[_ASYMMETRY_STEP], scales[_TIME_SPACING], scales[_TOP] = widest / rows, _TIME_STEP * sigma, -np.inf
+    for index in range(len(peaks)):
+        if peaks[index, HEIGHT] > peaks[0, HEIGHT] - DEPTH:
+            middle = min(int(np.sqrt(1 - 4 * peaks[index, ETA]) / scales[_ASYMMETRY_STEP]), rows - 1)
+            copy(peaks[index], best)
+            in_middle = _sum_row(land, stars, grid, middle)
+            copy(best, grid.points[_PEAK_ROW_BEST])
             for side in (1, -1):
-                for i in range(FREE):
-                    small[_POINT, i] = small[_CENTRE, i] - (side > 0) * small[_AXIS, i]
-                for _ in range(40):
-                    for i in range(FREE):
-                        small[_POINT, i] += side * small[_AXIS, i]
-                    value = _slice(phases[ratio], tides[ratio, model], weights, prior, work, small)
-                    total = total * np.exp(min(0.0, top - value)) + np.exp(min(0.0, value - top))
-                    top = max(top, value)
-                    if not value > top - 6:
-                        break
-            out[ratio, model] = top + np.log(total * small[_AXIS, TIME] + 1e-300)
+                copy(grid.points[_PEAK_ROW_BEST], best)
+                row, last = middle + side, in_middle
+                while last > -np.inf and 0 <= row < rows:
+                    value = _sum_row(land, stars, grid, row)
+                    row, last = row + side, value if value > min(last, scales[_TOP] - DEPTH) else -np.inf
+    total = 0.0
+    for cell in grid.visited[1 : grid.visited[0] + 1]:
+        total += np.exp(grid.cells[cell] - scales[_TOP])
+        grid.cells[cell] = -np.inf
+    grid.visited[0] = 0
+    return scales[_TOP] + np.log(total * scales[_ASYMMETRY_STEP] * scales[_TIME_SPACING])

@@ -81,7 +81,7 @@ def _require_whole_signal(fine: Quadrature, best: Array, bands: int = 12) -> Non
         raise CheckError(
             f"The best template (chirp mass {best[at.CHIRP_MASS]:.4f} M☉, SNR {snr_squared**0.5:.1f}) matches "
             f"only part of the band (χ² = {chi_squared:.0f}): it is a side lobe or a glitch, "
-            f"or the prior excludes the source. {_MEND}"
+            f"the prior excludes the source, or the signal is too eccentric for a circular template. {_MEND}"
         )
 
 

@@ -32,6 +32,10 @@ class Marginal(NamedTuple):
     def is_flat(self) -> bool:
         return bool(np.ptp(self.density) < 1e-3 * self.density.mean())
 
+    def at(self, values: Array) -> Array:
+        """The density within the range."""
+        return np.interp((values - self.low) / (self.high - self.low) * CELLS - 0.5, np.arange(CELLS), self.density)
+
 
 @dataclass(frozen=True)
 class Prior:

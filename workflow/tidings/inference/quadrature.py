@@ -27,11 +27,15 @@ _ABSCISSAE, _WEIGHTS = legendre.leggauss(ORDER)
 MOMENTS_TO_WEIGHTS = (legendre.legvander(_ABSCISSAE, ORDER - 1) * (np.arange(ORDER) + 0.5) * _WEIGHTS[:, None]).T
 
 
-def band_edges(low: float, high: float, bands: int) -> Array:
-    """Bands that resolve a change of chirp mass (at low frequency) and of time or tides (at high) alike."""
+def band_edges(low: float, high: float, bands: int, eccentric_bands: int = 0) -> Array:
+    """Bands that resolve a change of chirp mass (at low frequency) and of time or tides (at high) alike.
+
+    `eccentric_bands` more follow an eccentric phase, and the shift in time with which a circular template answers it.
+    """
     f = np.geomspace(low, high * (1 + 1e-12), 2000)
-    progress = sum((x - x[0]) / (x[-1] - x[0]) for x in (f ** (-5 / 3), np.log(f), f))
-    return np.interp(np.linspace(0, 3, bands + 1), progress, f)
+    *circular, eccentric = ((x - x[0]) / (x[-1] - x[0]) for x in (f ** (-5 / 3), np.log(f), f, f ** (-34 / 9)))
+    progress = sum(circular) * bands / 3 + (eccentric + 2 * circular[2]) * eccentric_bands / 3
+    return np.interp(np.arange(bands + eccentric_bands + 1), progress, f)
 
 
 def legendre_bands(frequencies: Array, edges: Array) -> tuple[Array, Array, Array]:
