@@ -80,7 +80,9 @@ eccentric_eos.populations:
   figure-01-verdicts.png: The same shares against the number of events.
 eccentric_eos.check:
   table-02-fast-against-exact.csv:
-  figure-02-fast-against-exact.png: The fast evidence against exact evidence from MCMC runs, on the same signals and noise.
+  figure-02-fast-against-exact.png: >-
+    The fast evidence against exact evidence from MCMC runs, on the same signals and noise. A run refuses a signal that
+    circular templates match poorly; the table then has a note in place of numbers.
 eccentric_eos.cure:
   table-03-cure.csv: One eccentric source, recovered as circular and with e0 sampled. Intervals are 90 %.
   table-04-cure-bayes-factors.csv:

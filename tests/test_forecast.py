@@ -36,7 +36,29 @@ def test_fast_evidence_matches_sampler_runs_in_noise():
     assert table["fast"].to_numpy() == pytest.approx(table["exact"].to_numpy(), abs=0.3, rel=0.15)
 
 
-@pytest.mark.filterwarnings("error:overflow")  # as from a model with no peak, were its evidence not bounded
+def test_a_loud_signal_ranks_models_far_behind_and_a_poor_match_leaves_a_note():
+    evidence = fast_evidence(FORECASTS["ET"].model_copy(update={"eos": FEW[1:]}))
+    masses = np.array([1.45, 1.3])
+    sources = Sources.of(tuple(1.2 * masses), evidence.families[0].deformability(masses), [0.018, 0.05], 100)
+    loud, poor = (rows for _, rows in compare_with_exact(evidence, sources, [0.2, 0.2], 3).groupby("source"))
+    assert np.ptp(loud["exact"]) > 100
+    assert loud["fast"].to_numpy() == pytest.approx(loud["exact"].to_numpy(), abs=0.3)
+    assert poor["exact"].isna().all()
+    assert "too eccentric" in poor["note"].iloc[0]
+
+
+@pytest.mark.parametrize("name", ["A+", "ET", "CE"])
+def test_no_source_gives_more_evidence_than_its_signal_holds(name):
+    evidence, rng = fast_evidence(FORECASTS[name]), np.random.default_rng(1)
+    sources, redshifts = population.detected_sources(FORECASTS[name], evidence.band, evidence.families[0], 300, rng)
+    assert (np.ptp(evidence(sources, redshifts, rng), axis=1) < 0.1 * sources.snr**2 + 10).all()
+
+
+def test_a_dropped_forecast_is_not_checked():
+    assert load_config({"eccentric_eos": {"forecasts": {"CE": None}}}).eccentric_eos.checked == ["O4", "A+", "ET"]
+    assert load_config({"eccentric_eos": {"checked": "ET"}}).eccentric_eos.checked == ["ET"]
+
+
 def test_a_circular_population_keeps_its_true_model_and_an_eccentric_one_loses_it():
     def verdict(name):  # without KDE0V, which is too like the true model for 60 events to part them
         few = FORECASTS[name].population.model_copy(update={"realizations": 3, "events": 60})

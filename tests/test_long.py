@@ -173,19 +173,20 @@ def test_an_installed_copy_runs_outside_the_checkout(origin, tmp_path):
     assert len(pd.read_csv(tmp_path / "my project/results/quick/bayes-factors.csv")) == 23
 
 
+@pytest.mark.parametrize("name", ["O4", "A+", "ET", "CE"])
 @pytest.mark.parametrize(("count", "snr_cut"), [(30, 30), (100, 12)])
-def test_fast_evidence_on_many_sources(count, snr_cut):
-    forecast = load_config({}).eccentric_eos.forecasts["O4"]
-    models = [EosSource(source=name) for name in ("SLY", "KDE0V", "SKOP", "MPA1", "RS", "H4")]
-    forecast = forecast.model_copy(
-        update={"eos": models, "population": forecast.population.model_copy(update={"snr_cut": snr_cut})}
-    )
+def test_fast_evidence_on_many_sources(count, snr_cut, name):
+    forecast = load_config({}).eccentric_eos.forecasts[name]
+    forecast = forecast.model_copy(update={"population": forecast.population.model_copy(update={"snr_cut": snr_cut})})
+    if snr_cut < 30:
+        models = [EosSource(source=name) for name in ("SLY", "KDE0V", "SKOP", "MPA1", "RS", "H4")]
+        forecast = forecast.model_copy(update={"eos": models})
     evidence = fast_evidence(forecast)
-    table = compare_with_exact(
-        evidence,
-        *detected_sources(forecast, evidence.band, evidence.families[0], count, np.random.default_rng(snr_cut)),
-        1000,
-    )
+    drawn = detected_sources(forecast, evidence.band, evidence.families[0], count, np.random.default_rng(snr_cut))
+    table = compare_with_exact(evidence, *drawn, 1000)
+    print("\n", name, table.groupby("source")["note"].first().str[:24].value_counts())
+    table = table.dropna()
+    assert table["source"].nunique() > count / 2
     near = table[table["exact"] > table.groupby("source")["exact"].transform("max") - 10]
     stacked = table.groupby("eos")[["fast", "exact"]].sum()
     print(stacked, "\nworst single difference:", (near["fast"] - near["exact"]).abs().max())

@@ -42,7 +42,7 @@ eccentric_eos:
     ET-circular: {like: ET, population: {eccentricity: 0}}
     ET: {like: ET}
     CE: {like: ET, analysis: {detectors: [CE]}}
-  checked: O4
+  checked: [O4, A+, ET, CE]
   checked_sources: 6
   checked_eos: [SLY, KDE0V, SKOP, MPA1, H4]
   cure: [e0-0.0152, cure-mcmc, cure-dynesty]

@@ -9,7 +9,7 @@ FORECAST_FILES = {
 VERDICTS = {name: f"{JOINED_FOLDER}/{name}/verdicts.csv" for name, forecast in JOINED.forecasts.items() if forecast.population}
 JOINED_FILES = files_of(JOINED_FOLDER, "eccentric_eos.populations", "eccentric_eos.check", "eccentric_eos.cure")
 JOINED_FILES += [path for files in FORECAST_FILES.values() for path in files]
-CHECKED = JOINED.forecasts[JOINED.checked].model_copy(update={"eos": JOINED.checked_eos})
+CHECKED = {name: JOINED.forecasts[name].model_copy(update={"eos": JOINED.checked_eos}) for name in JOINED.checked}
 
 
 # One rule for each forecast, since its files depend on what it asks for.
@@ -55,15 +55,15 @@ rule population_verdicts:
 rule forecast_check:
     """The fast evidence against sampler runs."""
     input:
-        CHECKED.input_files(),
+        sorted({path for forecast in CHECKED.values() for path in forecast.input_files()}),
     output:
         written_by("eccentric_eos.check", JOINED_FOLDER),
     params:
-        step=step("eccentric_eos.check", forecast=CHECKED, sources=JOINED.checked_sources, folder=JOINED_FOLDER),
+        step=step("eccentric_eos.check", forecasts=CHECKED, sources=JOINED.checked_sources, folder=JOINED_FOLDER),
     log:
         "logs/forecast_check.log",
     resources:
-        **needs(megabytes=1500, minutes=20),
+        **needs(megabytes=2000, minutes=30),
     conda:
         ENVIRONMENT
     shell:

@@ -94,7 +94,9 @@ class EosComparison(Strict):
 
 class EccentricEos(Strict):
     forecasts: dict[Name, Forecast]
-    checked: str  # the forecast whose population is checked against sampler runs
+    checked: Annotated[
+        list[str], Field(min_length=1)
+    ]  # the forecasts whose populations are checked against sampler runs
     checked_sources: PositiveInt
     checked_eos: list[EosSource]
     cure: list[str]  # the circular recovery, then those with the eccentricity free
@@ -205,8 +207,9 @@ class Config(Strict):
                 raise ValueError(f"an event is given twice in {names}")
         if twice := self.runs.keys() & self.posteriors.keys():
             raise ValueError(f"'{twice.pop()}' names both a run and a posterior")
-        if self.eccentric_eos.checked not in self.eccentric_eos.forecasts:
-            raise ValueError(f"there is no forecast named '{self.eccentric_eos.checked}'")
+        for name in self.eccentric_eos.checked:
+            if not (name in self.eccentric_eos.forecasts and self.eccentric_eos.forecasts[name].population):
+                raise ValueError(f"there is no forecast of a population named '{name}'")
         labels = [source.label for source in self.eos]
         for label in labels:
             if labels.count(label) > 1 or not re.fullmatch(NAME_PATTERN, label):
@@ -248,5 +251,8 @@ def load_config(changes: dict[str, Any]) -> Config:
     templates, seed = settings.pop("templates"), settings.get("seed", 0)
     settings["runs"] = _expand(settings["runs"], templates, seed)
     if isinstance(study := settings["eccentric_eos"], dict):
-        settings["eccentric_eos"] = study | {"forecasts": _expand(study["forecasts"], templates, seed)}
+        forecasts, checked = study["forecasts"], study["checked"]
+        dropped = [name for name in forecasts if forecasts[name] is None] if isinstance(forecasts, dict) else []
+        checked = [name for name in (checked if isinstance(checked, list) else [checked]) if name not in dropped]
+        settings["eccentric_eos"] = study | {"forecasts": _expand(forecasts, templates, seed), "checked": checked}
     return validate(Config, settings, "config")

@@ -86,7 +86,9 @@ def newton_step(land: Landscape, size: int, hessians: float, fishers: float) -> 
         step[i] = land.vectors[at.GRADIENT, i]
         for j in range(i + 1):
             total = hessians * land.matrices[at.HESSIAN, i, j] + fishers * fisher[i, j]
-            total += 1e-6 * max(hessians, i in (CHI_1, CHI_2)) * fishers**2 * fisher[i, i] * (i == j)  # tames a nearly singular matrix
+            total += (
+                1e-6 * max(hessians, i in (CHI_1, CHI_2)) * fishers**2 * fisher[i, i] * (i == j)
+            )  # tames a nearly singular matrix
             for k in range(j):
                 total -= factor[i, k] * factor[j, k]
             if i == j and not total > 0:

@@ -89,9 +89,7 @@ def _narrow(
             if lost < least:
                 return
             # A window that drops far more than the highest peak loses will not beat it.
-            if misfit < _IN_PHASE or not cut < min(
-                0.7 * total, 0.1 * total + 1.2 * lost
-            ):
+            if misfit < _IN_PHASE or not cut < min(0.7 * total, 0.1 * total + 1.2 * lost):
                 break
         if sweep and best == before:
             break
@@ -105,7 +103,9 @@ def survey(land: Landscape, stars: Stars, start: Array, size: int, tolerance: fl
     if at.spin_penalty(land, best) > 1:  # a worse fit with less spin may be higher
         _narrow(land, stars, start, size, tolerance, 0.03, peaks)
     # What lies out of phase, and its noise, ripples the landscape. Try the ripples around the highest peak.
-    for hop in range(min(len(_HOPS), int(np.sqrt(2 * at.lost_power(land, stars, best) / (_LEAST_POWER * tolerance))) - 2)):
+    for hop in range(
+        min(len(_HOPS), int(np.sqrt(2 * at.lost_power(land, stars, best) / (_LEAST_POWER * tolerance))) - 2)
+    ):
         linearize(land, stars, best, ETA)
         newton_step(land, ETA, 0.0, 1.0)
         for i in range(SIZE):

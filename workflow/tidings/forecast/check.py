@@ -9,6 +9,7 @@ import pandas as pd
 from tidings.arrays import Array
 from tidings.bias.methods import as_run
 from tidings.bias.setup import Band, Sources
+from tidings.errors import CheckError
 from tidings.evidence.exact import exact_estimator
 from tidings.evidence.posterior import read_event
 from tidings.forecast.distributions import as_bilby_prior
@@ -48,28 +49,33 @@ def _weights(fine: Quadrature, truth: Array, band: Band) -> Array:
     return np.pad(weights, (0, len(band.frequencies) - len(weights)))
 
 
+def _compare(evidence: FastEvidence, source: Sources, redshift: float, noise_seed: int | None) -> tuple[Array, Array]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "source.hdf5"
+        sample(_run_of(evidence, source, redshift, noise_seed), path)
+        event, truth = read_event(path), read_result(path).truth
+    assert event.likelihood is not None
+    weights = _weights(event.likelihood.fine, at.to_points(truth, event.likelihood.epoch)[0], evidence.band_of(source))
+    estimate = exact_estimator(event)
+    exact = np.array([estimate(family).ln_evidence for family in evidence.families])
+    return evidence.of_one(source, redshift, weights), exact
+
+
 def compare_with_exact(
     evidence: FastEvidence, sources: Sources, redshifts: Array, noise_seed: int | None
 ) -> pd.DataFrame:
-    """A row for each source and model: ln BF over the first model, fast and exact. No `noise_seed` is no noise."""
-    tables = []
+    """A row for each source and model: ln BF over the first model, fast and exact. No `noise_seed` is no noise.
+
+    A run that fails its own checks, as for a signal that circular templates match poorly, leaves NaN and a `note`.
+    """
+    tables, names = [], [family.name for family in evidence.families]
     for i in range(len(sources)):
-        source, seed = sources[i : i + 1], None if noise_seed is None else noise_seed + i
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / f"source-{i}.hdf5"
-            sample(_run_of(evidence, source, float(redshifts[i]), seed), path)
-            event, truth = read_event(path), read_result(path).truth
-        assert event.likelihood is not None
-        weights = _weights(
-            event.likelihood.fine, at.to_points(truth, event.likelihood.epoch)[0], evidence.band_of(source)
-        )
-        fast, estimate = evidence.of_one(source, redshifts[i], weights), exact_estimator(event)
-        exact = np.array([estimate(family).ln_evidence for family in evidence.families])
+        source, seed, note = sources[i : i + 1], None if noise_seed is None else noise_seed + i, ""
+        try:
+            fast, exact = _compare(evidence, source, float(redshifts[i]), seed)
+        except CheckError as error:
+            fast, exact, note = *np.full((2, len(names)), np.nan), str(error)
         columns = {"source": i, "snr": source.snr[0], "eccentricity": source.eccentricity[0]}
-        columns |= {
-            "eos": [family.name for family in evidence.families],
-            "fast": fast - fast[0],
-            "exact": exact - exact[0],
-        }
-        tables.append(pd.DataFrame(columns))
+        factors = {"fast": fast - fast[0], "exact": exact - exact[0]}
+        tables.append(pd.DataFrame(columns | {"eos": names} | factors).assign(note=note))
     return pd.concat(tables, ignore_index=True)

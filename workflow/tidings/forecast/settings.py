@@ -86,7 +86,7 @@ class Forecast(Strict):
         if not 0.5 <= self.mass.low < self.mass.high <= 5:
             raise ValueError("mass must be a range within 0.5 to 5 solar masses")
         if self.analysis.spin_width > 0.2:
-            raise ValueError("the fast evidence is linear in the spins, and holds up to a spin_width of 0.2")
+            raise ValueError("the fast evidence takes the spins to be small, and holds up to a spin_width of 0.2")
         if (
             self.source
             and not self.analysis.spin_width

@@ -34,8 +34,9 @@ def band_edges(low: float, high: float, bands: int, eccentric_bands: int = 0) ->
     """
     f = np.geomspace(low, high * (1 + 1e-12), 2000)
     *circular, eccentric = ((x - x[0]) / (x[-1] - x[0]) for x in (f ** (-5 / 3), np.log(f), f, f ** (-34 / 9)))
-    progress = sum(circular) * bands / 3 + (eccentric + 2 * circular[2]) * eccentric_bands / 3
-    return np.interp(np.arange(bands + eccentric_bands + 1), progress, f)
+    extra = eccentric_bands / bands
+    progress = sum(circular) + (eccentric + 2 * circular[2]) * extra
+    return np.interp(np.linspace(0, 3 + 3 * extra, bands + eccentric_bands + 1), progress, f)
 
 
 def legendre_bands(frequencies: Array, edges: Array) -> tuple[Array, Array, Array]:

@@ -1,5 +1,6 @@
 """The third study: when eccentricity picks the wrong equation of state, and what sampling it costs."""
 
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -31,17 +32,20 @@ def populations(verdicts: dict[str, Path], folder: Path) -> None:
     write(folder, {"table-01-populations": pd.DataFrame(rows), "figure-01-verdicts": figures.verdicts(tables)})
 
 
-def check(forecast: Forecast, sources: int, folder: Path) -> None:
-    evidence = fast_evidence(forecast)
-    drawn, redshifts = detected_sources(
-        forecast, evidence.band, evidence.families[0], sources, np.random.default_rng(forecast.seed)
-    )
-    table = compare_with_exact(evidence, drawn, redshifts, forecast.seed)
-    figure, (axes,) = panels(size=(5, 3.2))
-    axes.plot(table["exact"], table["fast"] - table["exact"], MARKERS[0], color="black", fillstyle="none")
+def check(forecasts: dict[str, Forecast], sources: int, folder: Path) -> None:
+    figure, (axes,) = panels(size=(6, 3.4))
+    tables = []
+    for (name, forecast), style, marker in zip(forecasts.items(), series(), cycle(MARKERS), strict=False):
+        evidence, rng = fast_evidence(forecast), np.random.default_rng(forecast.seed)
+        drawn, redshifts = detected_sources(forecast, evidence.band, evidence.families[0], sources, rng)
+        table = compare_with_exact(evidence, drawn, redshifts, forecast.seed)
+        difference = table["fast"] - table["exact"]
+        axes.plot(table["exact"], difference, marker, color=style["color"], fillstyle="none", label=as_text(name))
+        tables.append(table.assign(population=name))
     axes.axhline(0, **TRUTH)
     axes.set(xlabel="Exact ln Bayes factor", ylabel="Fast less exact")
-    write(folder, {"table-02-fast-against-exact": table, "figure-02-fast-against-exact": figure})
+    figure.legend(loc="outside right upper")
+    write(folder, {"table-02-fast-against-exact": pd.concat(tables), "figure-02-fast-against-exact": figure})
 
 
 def cure(posteriors: dict[str, Path], evidence: dict[str, Path], reference: str, seed: int, folder: Path) -> None:
