@@ -82,6 +82,20 @@ def test_a_signal_that_templates_follow_in_part(families, detector, snr, eccentr
     assert_agree(signal.fast(families), [signal.summed(family, *grid) for family in families])
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(20))
+def test_many_signals_that_templates_follow_in_part(families, seed):
+    rng = np.random.default_rng(seed)
+    masses, eccentricity, snr = (
+        np.sort(rng.uniform(1.25, 1.5, 2))[::-1],
+        rng.uniform(0.03, 0.05),
+        20 * 6 ** rng.random(),
+    )
+    signal = Signal(["ET", "CE"][seed % 2], families[0], masses, eccentricity, snr, seed)
+    grid = np.arange(-3e-4, 1.2e-3, 2e-6), 0.2 * np.linspace(0, 1, 33) ** 2, np.arange(-0.02, 0.012, 4e-5)
+    assert_agree(signal.fast(families), [signal.summed(family, *grid) for family in families])
+
+
 def test_models_far_behind_and_pressed_against_the_mass_prior(families):
     signal = Signal("ET", families[2], (1.15, 1.001), 0.0, 100)
     grid = np.arange(-3e-5, 2e-5, 2e-7), np.linspace(0, 0.075, 61), np.arange(-2e-3, 2e-3, 2e-5)

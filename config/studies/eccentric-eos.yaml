@@ -14,7 +14,7 @@ templates:
     population:
       eccentricity: {low: 0, high: 0.05}
       events: 100
-      realizations: 20
+      realizations: 100
   O4:
     like: population
     analysis: {detectors: [H1, L1, V1]}

@@ -1,5 +1,6 @@
-"""Biases beside gwfast, and forecasts. Takes about 3 minutes."""
+"""Biases beside gwfast, and forecasts. Takes about 5 minutes."""
 
+import itertools
 import sys
 import tempfile
 from pathlib import Path
@@ -45,21 +46,18 @@ def populations(folder):
 
 
 def forecasts(folder):
-    for count in (1000, 10_000):
-        population = {
-            "highest_distance": 700,
-            "eccentricity": {"low": 0, "high": 0.05},
-            "events": count,
-            "realizations": 1,
-        }
-        settings = {"true_eos": "APR4_EPP", "mass": {"low": 1, "high": 2}, "population": population}
+    networks = {
+        "O4": ({"detectors": ["H1", "L1", "V1"]}, 700),
+        "ET": ({"detectors": ["ET"], "minimum_frequency": 10, "spin_width": 0.02}, 4000),
+    }
+    for (name, (analysis, distance)), count in itertools.product(networks.items(), (1000, 10_000)):
+        population = {"highest_distance": distance, "eccentricity": {"low": 0, "high": 0.05}, "events": count}
+        settings = {"true_eos": "APR4_EPP", "mass": {"low": 1, "high": 2}, "analysis": analysis}
         (folder / "forecast.yaml").write_text(
-            yaml.safe_dump(settings | {"analysis": {"detectors": ["H1", "L1", "V1"]}})
+            yaml.safe_dump(settings | {"population": population | {"realizations": 1}})
         )
         seconds, memory, _ = tidings("forecast", folder / "forecast.yaml")
-        print(
-            f"A forecast of {count:,} sources and 23 models, as a process: {seconds:.0f} s, {memory:.0f} MB", flush=True
-        )
+        print(f"{count:,} sources in {name} and 23 models, as a process: {seconds:.0f} s, {memory:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

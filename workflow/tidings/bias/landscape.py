@@ -98,7 +98,7 @@ def free_tides(lambda_tilde: float, share: float, q: float, lambda_max: float) -
 @formula
 def _look_up(stars: Stars, table: Array, mass: float) -> float:
     place = min(max((mass - stars.lightest) / (stars.heaviest - stars.lightest), 0.0), 1.0) * (len(table) - 1)
-    cell = min(int(place), len(table) - 2)
+    cell = min(max(int(place), 0), len(table) - 2)
     return table[cell] + (place - cell) * (table[cell + 1] - table[cell])
 
 

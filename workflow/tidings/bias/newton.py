@@ -41,9 +41,8 @@ def linearize(land: Landscape, stars: Stars, y: Array, size: int) -> None:
         at.copy(y, moved)
         moved[i] += _DIFFERENCES[i]
         per_step = 1 / (moved[i] - y[i]) if varies else 0.0
-        land.vectors[at.MASS_PULL, i] = (
-            (at.template(land, stars, moved, change) - ln_prior) * per_step if varies else 0.0
-        )
+        ln_ratio = at.template(land, stars, moved, change) - ln_prior if varies else 0.0
+        land.vectors[at.MASS_PULL, i] = ln_ratio * per_step
         for k in range(CIRCULAR_TERMS):
             change[k] = (change[k] - here[k]) * per_step
         slope, mean = land.slopes[i], 0.0
@@ -86,9 +85,8 @@ def newton_step(land: Landscape, size: int, hessians: float, fishers: float) -> 
         step[i] = land.vectors[at.GRADIENT, i]
         for j in range(i + 1):
             total = hessians * land.matrices[at.HESSIAN, i, j] + fishers * fisher[i, j]
-            total += (
-                1e-6 * max(hessians, i in (CHI_1, CHI_2)) * fishers**2 * fisher[i, i] * (i == j)
-            )  # tames a nearly singular matrix
+            if i == j and (hessians or i in (CHI_1, CHI_2)):  # tames a nearly singular matrix
+                total += 1e-6 * fishers**2 * fisher[i, i]
             for k in range(j):
                 total -= factor[i, k] * factor[j, k]
             if i == j and not total > 0:

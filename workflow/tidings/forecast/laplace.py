@@ -54,7 +54,7 @@ def _laplace(land: Landscape, stars: Stars, y: Array, before: Array) -> float:
     step, last, value = land.vectors[at.STEP], -np.inf, -np.inf
     for _ in range(20):
         height = at.height_at(land, stars, y, False)
-        if height < last:
+        if not height >= last:
             for i in range(TIME):
                 y[i] = (y[i] + before[i]) / 2
             continue
