@@ -47,6 +47,18 @@ def test_a_loud_signal_ranks_models_far_behind_and_a_poor_match_leaves_a_note():
     assert "too eccentric" in poor["note"].iloc[0]
 
 
+def test_exact_evidence_finds_both_peaks_of_a_rippled_likelihood():
+    forecast = FORECASTS["CE"]
+    loud = forecast.population.model_copy(update={"snr_cut": 30})
+    forecast = forecast.model_copy(update={"eos": FEW[:1], "population": loud})
+    evidence = fast_evidence(forecast)
+    sources, redshifts = population.detected_sources(
+        forecast, evidence.band, evidence.families[0], 30, np.random.default_rng(30)
+    )
+    table = compare_with_exact(evidence, sources[29:], redshifts[29:], 1029)
+    assert table["fast"].to_numpy() == pytest.approx(table["exact"].to_numpy(), abs=0.1)
+
+
 @pytest.mark.parametrize("name", ["A+", "ET", "CE"])
 def test_no_source_gives_more_evidence_than_its_signal_holds(name):
     evidence, rng = fast_evidence(FORECASTS[name]), np.random.default_rng(1)

@@ -18,6 +18,7 @@ from tidings.evidence.event import Estimate, Event
 from tidings.inference import coordinates as co
 from tidings.inference import mixture
 from tidings.inference import parameters as at
+from tidings.inference.locate import misfit
 from tidings.inference.prior import Prior
 from tidings.inference.quadrature import Quadrature
 from tidings.inference.space import WINDOW, Peak, Space, resample
@@ -32,6 +33,7 @@ MAX_LN_LIKELIHOOD_ERROR = 0.01  # r.m.s. over the model's posterior
 _ROUND = 2**14
 _MAX_ROUNDS = 48
 _WALKERS = 384
+_REPEATS = 7
 _EXTRINSIC = slice(at.DISTANCE, at.TIME)
 
 
@@ -75,13 +77,16 @@ class ExactEstimator:
         for _ in range(5):
             space = Space(prior, rule, peak, window)
             (walkers,) = anneal(space, _WALKERS, rng)
-            if not space.railing(walkers.x):
-                walk, chain = Walk(space), []
-                for _ in range(5):
-                    walk(walkers, walkers.x.copy(), 2 * len(space.free), rng, 1.0)
-                    chain.append(walkers.x.copy())
-                return space, np.concatenate(chain)
             best = space.points(walkers.x[[np.argmax(walkers.ln_likelihood)]])[0]
+            if not space.railing(walkers.x):
+                # Where a part of the signal is out of phase there are several peaks, and one annealing may lose any.
+                repeats = _REPEATS * (misfit(self.fine, best)[0] > 0)
+                walk, chain = Walk(space), []
+                for cooled in [walkers, *(anneal(space, _WALKERS, rng)[0] for _ in range(repeats))]:
+                    for _ in range(1 if repeats else 5):
+                        walk(cooled, cooled.x.copy(), 2 * len(space.free), rng, 1.0)
+                        chain.append(cooled.x.copy())
+                return space, np.concatenate(chain)
             rule = self.fine.about(best).compress(self.fine.edges(64))
             peak, window = Peak.at(best, peak.cloud, rule), 2 * window
         raise CheckError(f"{self.event.name}: the likelihood under {name} has no peak near the signal.")
@@ -130,17 +135,17 @@ class ExactEstimator:
         """The evidence under another prior on the intrinsic parameters."""
         event, rng = self.event, self.event.rng(self.seed)
         best = dict(zip(at.EXTRINSIC, self.peak.point[_EXTRINSIC], strict=True))
-        found, x = self._find(prior.holding(best), name, rng)
-        stretch = self._stretch(found.points(x[:16]))
+        found, chain = self._find(prior.holding(best), name, rng)
+        stretch = self._stretch(found.points(chain[:: len(chain) // 16]))
         if stretch > 1:  # a fainter template gives the prior more say
-            found, x = self._find(
+            found, chain = self._find(
                 prior.holding(best | {"luminosity_distance": best["luminosity_distance"] * stretch}), name, rng
             )
-            stretch = self._stretch(found.points(x[:16]))
+            stretch = self._stretch(found.points(chain[:: len(chain) // 16]))
         extrinsics = self._stretched(stretch)
         found = found.unpinned(self.run_prior)
-        cloud = found.points(extrinsics.fill(x[rng.permutation(len(x))[:128]], 0)[0])
-        proposal = mixture.fit_mixture(x, found.free, 5, rng, 10)
+        cloud = found.points(extrinsics.fill(chain[rng.permutation(len(chain))[:128]], 0)[0])
+        proposal = mixture.fit_mixture(chain, found.free, 5, rng, 10)
 
         fine, tolerance = self.fine.about(np.median(cloud, axis=0)), 2e-3
         for _ in range(5):
@@ -156,6 +161,9 @@ class ExactEstimator:
             elif effective > 0.02 * _ROUND:
                 proposal = mixture.fit_mixture(x[typical], space.free, 11, rng, 12)
                 break
+            else:  # A few draws hold the weight. Its square root shows where, and the first fit's points stay in play.
+                pooled = np.vstack([x[resample(np.sqrt(weights), 3072, rng)], chain[:: len(chain) // 1024]])
+                proposal = mixture.fit_mixture(pooled, space.free, 11, rng, 12)
         if error > MAX_LN_LIKELIHOOD_ERROR:
             raise CheckError(f"{event.name}: the likelihood under {name} cannot be made accurate ({error:.2g}).")
         return self._integrate(space, proposal, extrinsics, name, rng)

@@ -67,8 +67,8 @@ def _pilot(fine: Quadrature, prior: Prior, peak: Peak, rng: np.random.Generator)
     raise CheckError(f"The peak of the likelihood keeps leaving the window, in {space.railing(cold.x)[0]}. {_MEND}")
 
 
-def _require_whole_signal(fine: Quadrature, best: Array, bands: int = 12) -> None:
-    """A side lobe of a loud signal matches part of the band only, which Allen's χ² shows."""
+def misfit(fine: Quadrature, best: Array, bands: int = 12) -> tuple[float, float]:
+    """By how much a template's χ² (Allen's) passes what noise can give, and its matched SNR²."""
     cumulative = np.maximum.accumulate(
         np.cumsum(Peak.at(best, best[None], fine).snr ** 2 / fine.nodes.norms @ fine.power)
     )
@@ -77,10 +77,16 @@ def _require_whole_signal(fine: Quadrature, best: Array, bands: int = 12) -> Non
     overlaps, norms = np.array([fine.between(*edges[i : i + 2]).inner_products(best[None]) for i in range(bands)]).T[0]
     snr_squared = abs(overlaps.sum()) ** 2 / norms.real.sum()
     chi_squared = np.sum(np.abs(overlaps) ** 2 / norms.real) - snr_squared
-    if chi_squared > 2 * bands + 5 * np.sqrt(4 * bands) + 0.25 * snr_squared:
+    return chi_squared - 2 * bands - 5 * np.sqrt(4 * bands), snr_squared
+
+
+def _require_whole_signal(fine: Quadrature, best: Array) -> None:
+    """A side lobe of a loud signal matches part of the band only."""
+    excess, snr_squared = misfit(fine, best)
+    if excess > 0.25 * snr_squared:
         raise CheckError(
             f"The best template (chirp mass {best[at.CHIRP_MASS]:.4f} M☉, SNR {snr_squared**0.5:.1f}) matches "
-            f"only part of the band (χ² = {chi_squared:.0f}): it is a side lobe or a glitch, "
+            f"only part of the band (χ² too high by {excess:.0f}): it is a side lobe or a glitch, "
             f"the prior excludes the source, or the signal is too eccentric for a circular template. {_MEND}"
         )
 
