@@ -113,6 +113,26 @@ def test_twin_stars(families):
     assert_agree(signal.fast([families[1], twins]), [signal.summed(families[1], *grid), either])
 
 
+def test_a_model_that_collapses_near_the_source_is_found_beside_any_other(families):
+    def cut(heaviest):
+        branch = families[2].branches[0]
+        return Family("cut", (Branch(*(column[branch.mass < heaviest] for column in branch)),))
+
+    signal = Signal("CE", cut(1.7), (1.75, 1.45), 0.0, 100)
+    grid = np.arange(-1e-4, 1e-4, 5e-7), np.linspace(0, 0.13, 131), np.arange(-3e-3, 3e-3, 2e-5)
+    models = [cut(1.7), cut(1.76), cut(1.45)]
+    assert_agree(signal.fast(models), [signal.summed(family, *grid) for family in models])
+
+
+def test_a_source_far_in_the_tail_of_the_mass_prior(families):
+    mass = Distribution(shape="gaussian", mean=1.33, width=0.01, low=1, high=2)
+    source = Sources.of((1.9, 1.6), families[0].deformability(np.array([1.9, 1.6])), 0.0, 30)
+    together = FastEvidence(Analysis(), families, mass)(source)[0]
+    assert together == pytest.approx(
+        [FastEvidence(Analysis(), [one], mass)(source).item() for one in families], abs=0.1
+    )
+
+
 def test_a_signal_that_no_circular_template_finds_says_nothing(families):
     assert np.ptp(Signal("ET", families[0], (1.4, 1.3), 0.1, 12).fast(families)) == 0
     assert np.ptp(Signal("ET", families[0], (1.4, 1.3), 0.0, 12).fast(families)) > 1

@@ -6,8 +6,10 @@ from conftest import FIDUCIAL, merge, tidings
 
 from tidings.bias.setup import Sources
 from tidings.config import load_config
+from tidings.errors import TidingsError
 from tidings.forecast import population
 from tidings.forecast.check import compare_with_exact
+from tidings.forecast.settings import Forecast
 from tidings.inference.result import read_result
 from tidings.settings import EosSource
 from tidings.studies.forecasts import fast_evidence, run_forecast
@@ -103,6 +105,22 @@ def test_population_from_a_file(tmp_path):
     }
     (tmp_path / "forecast.yaml").write_text(yaml.safe_dump(settings))
     assert tidings("forecast", tmp_path / "forecast.yaml")["population"][-1]["true_is_found"] == 1
+
+
+@pytest.mark.parametrize(("name", "value"), [("redshift", -1), ("eccentricity", -0.3), ("chi_1", 1.5)])
+def test_an_unphysical_column_is_named(name, value, tmp_path):
+    row = {"mass_1_source": 1.5, "mass_2_source": 1.3, "eccentricity": 0.0, "redshift": 0.05, "snr": 50, name: value}
+    pd.DataFrame([row]).to_csv(tmp_path / "sources.csv", index=False)
+    settings = {"true_eos": "SLY", "eos": ["H4"], "mass": {"low": 1, "high": 2}, "analysis": {"spin_width": 0.1}}
+    with pytest.raises(TidingsError, match=f": {name} "):
+        run_forecast(Forecast(**settings, population={"file": str(tmp_path / "sources.csv"), "events": 1}))
+
+
+def test_maps_of_a_light_source_with_a_model_given_twice(tmp_path):
+    source = {"mass_1": 0.95, "mass_2": 0.9, "snr": 100, "maps": ["snr"]}
+    run_forecast(Forecast(true_eos="SLY", eos=["MPA1", "MPA1"], mass={"low": 0.8, "high": 2}, source=source), tmp_path)
+    assert list(pd.read_csv(tmp_path / "against-eccentricity.csv")) == ["eccentricity", "SLY", "MPA1"]
+    assert pd.read_csv(tmp_path / "maps.csv")["mass_2"].between(0.9, 0.95).all()
 
 
 def test_sampling_the_eccentricity_cures_the_papers_example(tmp_path):

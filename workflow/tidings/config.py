@@ -94,9 +94,7 @@ class EosComparison(Strict):
 
 class EccentricEos(Strict):
     forecasts: dict[Name, Forecast]
-    checked: Annotated[
-        list[str], Field(min_length=1)
-    ]  # the forecasts whose populations are checked against sampler runs
+    checked: list[str]  # the forecasts whose populations are checked against sampler runs
     checked_sources: PositiveInt
     checked_eos: list[EosSource]
     cure: list[str]  # the circular recovery, then those with the eccentricity free
@@ -207,6 +205,8 @@ class Config(Strict):
                 raise ValueError(f"an event is given twice in {names}")
         if twice := self.runs.keys() & self.posteriors.keys():
             raise ValueError(f"'{twice.pop()}' names both a run and a posterior")
+        if not self.eccentric_eos.checked:
+            raise ValueError("eccentric_eos.checked must name a forecast that is not dropped")
         for name in self.eccentric_eos.checked:
             if not (name in self.eccentric_eos.forecasts and self.eccentric_eos.forecasts[name].population):
                 raise ValueError(f"there is no forecast of a population named '{name}'")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidings.arrays import Array
+from tidings.arrays import Array, Numeric
 from tidings.bias.settings import Analysis
 from tidings.bias.setup import Band, model_of
 from tidings.inference.kernel import cos_sin
@@ -17,7 +17,7 @@ from tidings.signal.taylorf2 import CIRCULAR_TERMS, TERMS, TaylorF2, fill_coeffi
 CHIRP_MASS, CHI_1, CHI_2, TIME, ETA, LAMBDA_TILDE, SHARE = range(7)
 SIZE = 7
 SIGNAL, POWER, REAL, IMAGINARY, WINDOW = range(5)  # rows of Landscape.data
-MISFIT, CURVATURE, PULL = range(3)  # of Landscape.work
+PHASE, CURVATURE, PULL = range(3)  # of Landscape.work
 HESSIAN, FISHER, FACTOR = range(3)  # of Landscape.matrices
 GRADIENT, STEP, CLIMBER, SPIN_CENTRE, LOW, HIGH, TRIAL, MASS_PULL, MEAN = range(9)  # of Landscape.vectors
 # With amplitude, distance (in a Euclidean volume) and phase integrated out, L ∝ exp(z² / 2) / z⁵ at a matched SNR z.
@@ -96,10 +96,17 @@ def free_tides(lambda_tilde: float, share: float, q: float, lambda_max: float) -
 
 
 @formula
+def is_jump(one: Numeric, other: Numeric) -> Numeric:
+    """Whether Λ at neighbouring masses of a table differs by more than a smooth curve or a natural collapse gives."""
+    return np.abs(one - other) > 20 + 0.05 * np.abs(one + other)
+
+
+@formula
 def _look_up(stars: Stars, table: Array, mass: float) -> float:
     place = min(max((mass - stars.lightest) / (stars.heaviest - stars.lightest), 0.0), 1.0) * (len(table) - 1)
     cell = min(max(int(place), 0), len(table) - 2)
-    return table[cell] + (place - cell) * (table[cell + 1] - table[cell])
+    share = np.rint(place - cell) if is_jump(table[cell], table[cell + 1]) else place - cell  # no stars lie in between
+    return table[cell] + share * (table[cell + 1] - table[cell])
 
 
 @subroutine
@@ -146,19 +153,19 @@ def height_at(land: Landscape, stars: Stars, y: Array, unwrapped: bool) -> float
     """
     data, work, count = land.data, land.work, land.data.shape[1]
     height = template(land, stars, y, land.coefficients[0]) - spin_penalty(land, y)
-    set_phase(land.coefficients[0], y[TIME], land.basis, work[MISFIT])
+    set_phase(land.coefficients[0], y[TIME], land.basis, work[PHASE])
     real = imaginary = total = 0.0
     if unwrapped:
         for n in range(count):
-            real += data[WINDOW, n] * (work[MISFIT, n] - data[SIGNAL, n])
+            real += data[WINDOW, n] * (work[PHASE, n] - data[SIGNAL, n])
             total += data[WINDOW, n]
         for n in range(count):
-            misfit = work[MISFIT, n] - data[SIGNAL, n] - real / total
-            work[MISFIT, n], work[CURVATURE, n], work[PULL, n] = misfit, data[WINDOW, n], -data[WINDOW, n] * misfit
+            misfit = work[PHASE, n] - data[SIGNAL, n] - real / total
+            work[PHASE, n], work[CURVATURE, n], work[PULL, n] = misfit, data[WINDOW, n], -data[WINDOW, n] * misfit
             height -= data[WINDOW, n] * misfit * misfit / 2
         return height
     for n in range(count):
-        c, s = cos_sin((work[MISFIT, n] - data[SIGNAL, n]) / (2 * np.pi))
+        c, s = cos_sin((work[PHASE, n] - data[SIGNAL, n]) / (2 * np.pi))
         work[CURVATURE, n] = data[REAL, n] * c + data[IMAGINARY, n] * s
         work[PULL, n] = data[IMAGINARY, n] * c - data[REAL, n] * s
         real += work[CURVATURE, n]
@@ -178,12 +185,12 @@ def height_at(land: Landscape, stars: Stars, y: Array, unwrapped: bool) -> float
 
 
 @subroutine
-def lost_power(land: Landscape, stars: Stars, y: Array) -> float:
+def lost_overlap(land: Landscape, stars: Stars, y: Array) -> float:
     """By how much the template's overlap with the signal alone falls short of SNR²."""
     height_at(land, stars, y, False)
     real = imaginary = 0.0
     for n in range(land.data.shape[1]):
-        c, s = cos_sin((land.work[MISFIT, n] - land.data[SIGNAL, n]) / (2 * np.pi))
+        c, s = cos_sin((land.work[PHASE, n] - land.data[SIGNAL, n]) / (2 * np.pi))
         real += land.data[POWER, n] * c
         imaginary += land.data[POWER, n] * s
     return max(0.0, snr_squared(land) - np.sqrt(real * real + imaginary * imaginary))

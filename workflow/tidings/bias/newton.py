@@ -102,7 +102,7 @@ def newton_step(land: Landscape, size: int, hessians: float, fishers: float) -> 
 @subroutine
 def _straighten(land: Landscape, stars: Stars, y: Array, trial: Array) -> None:
     """Spins bend the ridge of the likelihood. Brings a straight step back onto it, at the same η and tides."""
-    here, change, defect = land.coefficients[0], land.coefficients[1], land.work[at.MISFIT]
+    here, change, defect = land.coefficients[0], land.coefficients[1], land.work[at.PHASE]
     at.template(land, stars, y, here)
     at.template(land, stars, trial, change)
     for k in range(CIRCULAR_TERMS):
@@ -112,7 +112,7 @@ def _straighten(land: Landscape, stars: Stars, y: Array, trial: Array) -> None:
         if trial[i] != y[i]:
             for n in range(len(defect)):
                 defect[n] -= (trial[i] - y[i]) * land.slopes[i, n]
-    gradient, kept = land.vectors[at.GRADIENT], land.vectors[at.MEAN]
+    gradient, kept = land.vectors[at.GRADIENT], land.vectors[at.MEAN]  # which is free for now
     at.copy(gradient, kept)
     for i in range(ETA):
         pull = 0.0
@@ -154,7 +154,7 @@ def climb(land: Landscape, stars: Stars, y: Array, size: int, unwrapped: bool, t
                 for i in range(size):
                     trial[i] = min(max(y[i] + reach * step[i], low[i]), high[i])
                 reached = at.height_at(land, stars, trial, unwrapped)
-                if reached < height and land.spin_precision < np.inf and not len(stars.ln_prior):
+                if reached < height and not len(stars.ln_prior) and (y[CHI_1] != 0 or y[CHI_2] != 0):
                     _straighten(land, stars, y, trial)
                     reached = at.height_at(land, stars, trial, unwrapped)
                 if reached >= height:

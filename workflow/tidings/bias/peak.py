@@ -37,12 +37,13 @@ def _find_peaks(
             land.data[at.POWER, n] = land.data[at.REAL, n] = powers[row, n]
         total = at.snr_squared(land)
         copy(truths[row], land.vectors[at.SPIN_CENTRE])
+        spinning = land.spin_precision < np.inf or truths[row, at.CHI_1] != 0 or truths[row, at.CHI_2] != 0
         clear(peaks)
         survey(land, stars, truths[row], SIZE, 5e-5 * total, peaks)
         for lambda_tilde in _SCAN:
             match = peaks[0, HEIGHT] / total
             is_near = abs(lambda_tilde - peaks[0, LAMBDA_TILDE]) < 800 + 10_000 * (1 - match)
-            if land.spin_precision < np.inf and match < _GOOD_MATCH and is_near:
+            if spinning and match < _GOOD_MATCH and is_near:
                 copy(truths[row], y)
                 y[LAMBDA_TILDE] = min(lambda_tilde, land.lambda_max)
                 fit_window(land, stars, y, LAMBDA_TILDE, (0.0, 0.0), 1.0)

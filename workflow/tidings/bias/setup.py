@@ -17,7 +17,7 @@ from tidings.signal.taylorf2 import TaylorF2
 
 _BANDS = 32
 _PHASE_PER_BAND = 8.0  # radians of eccentric phase that the nodes of one band follow
-_MOST_LEVELS = 7
+_MOST_LEVELS = 9
 _HIGHEST_FREQUENCY = 4400.0  # the ISCO of one solar mass in all
 
 

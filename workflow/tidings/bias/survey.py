@@ -50,7 +50,7 @@ def fit_window(
 
     A `trust` below 1 gives the priors more say. Returns how far out of phase the fit is towards each end.
     """
-    power, window, misfit = land.data[at.POWER], land.data[at.WINDOW], land.work[at.MISFIT]
+    power, window, misfit = land.data[at.POWER], land.data[at.WINDOW], land.work[at.PHASE]
     total, below, first, last = snr_squared(land), 0.0, len(power) - 1, 0
     for n in range(len(power)):
         below += power[n]
@@ -85,7 +85,7 @@ def _narrow(
                 if height > record + 2 * tolerance:
                     best, record = cuts, height
             cut += min(2 * cut, total / 25)
-            lost = at.lost_power(land, stars, peaks[0])
+            lost = at.lost_overlap(land, stars, peaks[0])
             if lost < least:
                 return
             # A window that drops far more than the highest peak loses will not beat it.
@@ -104,7 +104,7 @@ def survey(land: Landscape, stars: Stars, start: Array, size: int, tolerance: fl
         _narrow(land, stars, start, size, tolerance, 0.03, peaks)
     # What lies out of phase, and its noise, ripples the landscape. Try the ripples around the highest peak.
     for hop in range(
-        min(len(_HOPS), int(np.sqrt(2 * at.lost_power(land, stars, best) / (_LEAST_POWER * tolerance))) - 2)
+        min(len(_HOPS), int(np.sqrt(2 * at.lost_overlap(land, stars, best) / (_LEAST_POWER * tolerance))) - 2)
     ):
         linearize(land, stars, best, ETA)
         newton_step(land, ETA, 0.0, 1.0)

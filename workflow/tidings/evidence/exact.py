@@ -18,7 +18,7 @@ from tidings.evidence.event import Estimate, Event
 from tidings.inference import coordinates as co
 from tidings.inference import mixture
 from tidings.inference import parameters as at
-from tidings.inference.locate import misfit
+from tidings.inference.locate import excess_chi_squared
 from tidings.inference.prior import Prior
 from tidings.inference.quadrature import Quadrature
 from tidings.inference.space import WINDOW, Peak, Space, resample
@@ -33,7 +33,7 @@ MAX_LN_LIKELIHOOD_ERROR = 0.01  # r.m.s. over the model's posterior
 _ROUND = 2**14
 _MAX_ROUNDS = 48
 _WALKERS = 384
-_REPEATS = 7
+_REPEATS = 7  # further annealings, for a likelihood with several peaks
 _EXTRINSIC = slice(at.DISTANCE, at.TIME)
 
 
@@ -80,7 +80,7 @@ class ExactEstimator:
             best = space.points(walkers.x[[np.argmax(walkers.ln_likelihood)]])[0]
             if not space.railing(walkers.x):
                 # Where a part of the signal is out of phase there are several peaks, and one annealing may lose any.
-                repeats = _REPEATS * (misfit(self.fine, best)[0] > 0)
+                repeats = _REPEATS * (excess_chi_squared(self.fine, best)[0] > 0)
                 walk, chain = Walk(space), []
                 for cooled in [walkers, *(anneal(space, _WALKERS, rng)[0] for _ in range(repeats))]:
                     for _ in range(1 if repeats else 5):

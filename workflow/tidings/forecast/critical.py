@@ -56,7 +56,9 @@ def critical(evidence: FastEvidence, sources: pd.DataFrame, highest: float, fact
 def maps(forecast: Forecast, evidence: FastEvidence, source: OneSource) -> pd.DataFrame:
     """The critical eccentricity over the two masses, over SNR and the lighter mass, and over the two spins."""
     base = parameters(source)
-    masses = np.linspace(max(forecast.mass.low, 1.0), min(forecast.mass.high, 2.0), _MAP_STEPS)
+    # From 1 to 2 M☉, or as far as the source lies outside that, and within the prior.
+    span = (1.0, 2.0, source.mass_1, source.mass_2)
+    masses = np.linspace(max(forecast.mass.low, min(span)), min(forecast.mass.high, max(span)), _MAP_STEPS)
     spins = np.linspace(-2, 2, _MAP_STEPS) * forecast.analysis.spin_width
     planes = {
         "masses": [{"mass_1": one, "mass_2": two} for one in masses for two in masses if two <= one],

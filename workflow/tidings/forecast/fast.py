@@ -12,6 +12,7 @@ from tidings.bias.peak import true_templates
 from tidings.bias.settings import Analysis
 from tidings.bias.setup import Band, Bands, Sources, model_of
 from tidings.eos.family import Family
+from tidings.errors import CheckError
 from tidings.forecast.laplace import lattice
 from tidings.forecast.models import ln_evidences, tabulate
 from tidings.forecast.settings import Distribution
@@ -32,6 +33,7 @@ class FastEvidence:
         self.analysis = analysis.model_copy(update={"waveform": waveform, "lambda_max": 20_000.0})
         self.families, self.mass, self._bands = families, mass, Bands(analysis)
         self._models, self._lattice, self.band = tabulate(families, mass), lattice(), self._bands.at(0)
+        self.signals = self.unfound = 0
 
     def _signal(self, source: Sources) -> tuple[Array, Band]:
         coefficients = source.coefficients(model_of(self.analysis))
@@ -52,8 +54,13 @@ class FastEvidence:
         land.data[:WINDOW] = coefficients @ band.basis[:, :count], power, weights.real, weights.imag
         masses = np.array([self.mass.low, self.mass.high]) * (1 + redshift)
         ln_evidence, loudest = ln_evidences(land, self._models, self._lattice, true_templates(source)[0], masses)
-        # A signal that no circular template finds is taken for noise, under every model alike.
-        return ln_evidence if loudest / 2 >= MIN_LN_LIKELIHOOD else np.zeros(len(ln_evidence))
+        if not np.isfinite(ln_evidence).all():
+            raise CheckError(f"The fast evidence fails for this source: {source}")
+        self.signals += 1
+        if loudest / 2 < MIN_LN_LIKELIHOOD:  # no circular template finds it, so it is noise under every model alike
+            self.unfound += 1
+            return np.zeros(len(ln_evidence))
+        return ln_evidence
 
     def __call__(
         self, sources: Sources, redshift: Array | float = 0.0, rng: np.random.Generator | None = None

@@ -21,7 +21,7 @@ from tidings.signal import binary
 _MASSES = 4096  # in a table
 _PEAKS = 6  # kept for each model
 _TOLERANCE = 0.05  # of a peak's height
-_ALIKE = 300.0  # in Λ̃; models this close have the same peaks
+_ALIKE = 300.0  # in Λ̃; of models this close, one is surveyed
 _STARTS = 8  # mass ratios from which a model is surveyed if its Λ jumps, since no climb crosses a jump
 
 
@@ -43,9 +43,11 @@ def tabulate(families: Sequence[Family], mass: Distribution) -> Models:
         curves = [family.deformability(masses, (layer + 0.5) / layers) for layer in range(layers)]
         tides += list(itertools.product(curves, curves))
         owners += [index] * layers**2
-    has_jumps = np.array([len(families[index].branches) > 1 for index in owners])
+    table = np.array(tides)
+    has_jumps = np.any(at.is_jump(table[..., 1:], table[..., :-1]), axis=(1, 2))
+    has_jumps |= [len(families[index].branches) > 1 for index in owners]
     peaks = np.zeros((len(tides), _PEAKS, SIZE + 1))
-    return Models(ln_density(mass, masses), np.array(tides), np.array(owners), has_jumps, peaks)
+    return Models(ln_density(mass, masses), table, np.array(owners), has_jumps, peaks)
 
 
 @formula
@@ -53,7 +55,7 @@ def _hand_over(land: Landscape, stars: Stars, theirs: Array, ours: Array) -> Non
     """Climbs from the peaks of a similar model."""
     y = land.vectors[at.CLIMBER]
     for peak in theirs:
-        if peak[HEIGHT] > 0.995 * theirs[0, HEIGHT] - DEPTH:
+        if peak[HEIGHT] > theirs[0, HEIGHT] - DEPTH - 0.005 * abs(theirs[0, HEIGHT]):
             copy(peak, y)
             keep(ours, y, climb(land, stars, y, ETA + 1, False, _TOLERANCE))
 

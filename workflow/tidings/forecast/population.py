@@ -60,6 +60,11 @@ def _from_file(path: Path, forecast: Forecast) -> dict[str, Array]:
         raise TidingsError(f"{path} has no column {missing[0]}. Masses must be named as source-frame ones.")
     if not c.keys() & {"luminosity_distance", "redshift"}:
         raise TidingsError(f"{path} needs a column luminosity_distance (Mpc) or redshift.")
+    for name, column in c.items():
+        if name.startswith("chi") and np.abs(column).max() >= 1:
+            raise TidingsError(f"{path}: {name} must lie between -1 and 1.")
+        if not name.startswith("chi") and column.min() < 0:
+            raise TidingsError(f"{path}: {name} has a negative value, {column.min():g}.")
     if "redshift" not in c:
         c["redshift"] = redshift_at(c["luminosity_distance"])
     c.setdefault("luminosity_distance", np.interp(c["redshift"], *hubble_diagram()[::-1]))

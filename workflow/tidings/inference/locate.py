@@ -67,7 +67,7 @@ def _pilot(fine: Quadrature, prior: Prior, peak: Peak, rng: np.random.Generator)
     raise CheckError(f"The peak of the likelihood keeps leaving the window, in {space.railing(cold.x)[0]}. {_MEND}")
 
 
-def misfit(fine: Quadrature, best: Array, bands: int = 12) -> tuple[float, float]:
+def excess_chi_squared(fine: Quadrature, best: Array, bands: int = 12) -> tuple[float, float]:
     """By how much a template's χ² (Allen's) passes what noise can give, and its matched SNR²."""
     cumulative = np.maximum.accumulate(
         np.cumsum(Peak.at(best, best[None], fine).snr ** 2 / fine.nodes.norms @ fine.power)
@@ -82,7 +82,7 @@ def misfit(fine: Quadrature, best: Array, bands: int = 12) -> tuple[float, float
 
 def _require_whole_signal(fine: Quadrature, best: Array) -> None:
     """A side lobe of a loud signal matches part of the band only."""
-    excess, snr_squared = misfit(fine, best)
+    excess, snr_squared = excess_chi_squared(fine, best)
     if excess > 0.25 * snr_squared:
         raise CheckError(
             f"The best template (chirp mass {best[at.CHIRP_MASS]:.4f} M☉, SNR {snr_squared**0.5:.1f}) matches "

@@ -1,5 +1,6 @@
 """Forecasts with their tables and figures."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,16 @@ from tidings.forecast.fast import FastEvidence
 from tidings.forecast.settings import Forecast
 from tidings.studies.outputs import write
 
+log = logging.getLogger("tidings")
+
 
 def fast_evidence(forecast: Forecast) -> FastEvidence:
     """With the true model first."""
     truth = load_family(forecast.true_eos)
-    rivals = [load_family(source) for source in forecast.eos if source.label != forecast.true_eos.label]
+    sources = {source.label: source for source in forecast.eos}
+    if clashes := [source.label for source in forecast.eos if source != sources[source.label]]:
+        raise TidingsError(f"'{clashes[0]}' names two models. Give one as {{source: ..., name: ...}}.")
+    rivals = [load_family(source) for label, source in sources.items() if label != forecast.true_eos.label]
     if not rivals:
         raise TidingsError("'eos' needs at least one model besides the true one.")
     return FastEvidence(forecast.analysis, [truth, *rivals], forecast.mass)
@@ -53,6 +59,11 @@ def run_forecast(forecast: Forecast, folder: Path | None = None) -> dict[str, An
         summary["population"] = verdicts.to_dict("records")
         tables |= {"against-events": bands, "verdicts": verdicts}
         drawings["against-events"] = figures.against_events(bands, forecast.factor)
+    if evidence.unfound:
+        message = (
+            "%d of %d signals are too faint or too eccentric for a circular template to find, and favour no model."
+        )
+        log.info(message, evidence.unfound, evidence.signals)
     if folder:
         write(folder, tables)
         write(folder, drawings)
