@@ -124,6 +124,15 @@ def test_a_model_that_collapses_near_the_source_is_found_beside_any_other(famili
     assert_agree(signal.fast(models), [signal.summed(family, *grid) for family in models])
 
 
+@pytest.mark.parametrize("heaviest", [1.447, 1.45, 1.452])
+def test_a_peak_pressed_against_a_jump(families, heaviest):
+    masses = np.linspace(0.9, heaviest, 200)
+    cut = Family("cut", (Branch(masses, families[2].radius(masses), families[2].deformability(masses)),))
+    signal = Signal("CE", families[0], (1.9, 1.45), 0.0, 120)
+    grid = np.arange(-5e-5, 5e-5, 5e-7), np.linspace(0.125, 0.145, 101), np.arange(-1e-3, 1e-3, 2e-5)
+    assert_agree(signal.fast([families[0], cut]), [signal.summed(family, *grid) for family in (families[0], cut)])
+
+
 def test_a_source_far_in_the_tail_of_the_mass_prior(families):
     mass = Distribution(shape="gaussian", mean=1.33, width=0.01, low=1, high=2)
     source = Sources.of((1.9, 1.6), families[0].deformability(np.array([1.9, 1.6])), 0.0, 30)

@@ -6,8 +6,9 @@ from tidings.arrays import Array
 from tidings.bias import landscape as at
 from tidings.bias.landscape import CHI_1, CHI_2, ETA, TIME, Landscape, Stars
 from tidings.jit import formula, subroutine
-from tidings.signal.taylorf2 import CIRCULAR_TERMS
+from tidings.signal.taylorf2 import CIRCULAR_TERMS, TIDAL
 
+_LEADING_TIDE = TIDAL.start
 _DIFFERENCES = np.array([1e-8, 1e-6, 1e-6, 0.0, -1e-8, 1e-2, -1e-3])
 
 
@@ -31,6 +32,12 @@ def _products(land: Landscape, weights: Array, size: int, out: Array) -> None:
         out[i, i] += at.spin_precision(land, i) + 1e-3 * (i in (at.SHARE, CHI_1, CHI_2))
 
 
+@formula
+def _ties_spins(stars: Stars, y: Array) -> bool:
+    """Unequal spins make the slope in η infinite at equal masses. So a model's climbs keep equal spins equal."""
+    return len(stars.ln_prior) > 0 and abs(y[CHI_1] - y[CHI_2]) < 1e-6
+
+
 @subroutine
 def linearize(land: Landscape, stars: Stars, y: Array, size: int) -> None:
     """The phase's slopes at y, and Fisher's matrix."""
@@ -38,10 +45,13 @@ def linearize(land: Landscape, stars: Stars, y: Array, size: int) -> None:
     ln_prior, total = at.template(land, stars, y, here), at.snr_squared(land)
     for i in range(size):
         varies = i != TIME and not (i in (CHI_1, CHI_2) and land.spin_precision == np.inf)
-        at.copy(y, moved)
-        moved[i] += _DIFFERENCES[i]
-        per_step = 1 / (moved[i] - y[i]) if varies else 0.0
-        ln_ratio = at.template(land, stars, moved, change) - ln_prior if varies else 0.0
+        per_step = ln_ratio = 0.0
+        for attempt in range(2 * varies):
+            at.copy(y, moved)
+            moved[i] += (1 - 2 * attempt) * _DIFFERENCES[i]
+            per_step, ln_ratio = 1 / (moved[i] - y[i]), at.template(land, stars, moved, change) - ln_prior
+            if not len(stars.ln_prior) or abs(change[_LEADING_TIDE] - here[_LEADING_TIDE]) < 1e-4:
+                break  # else the difference has crossed a jump in Λ, and the other side has none
         land.vectors[at.MASS_PULL, i] = ln_ratio * per_step
         for k in range(CIRCULAR_TERMS):
             change[k] = (change[k] - here[k]) * per_step
@@ -51,8 +61,7 @@ def linearize(land: Landscape, stars: Stars, y: Array, size: int) -> None:
             mean += power[n] * slope[n]
         for n in range(len(slope)):
             slope[n] -= mean / total  # a change of the common phase only, which keeps the sums from cancelling
-    if len(stars.ln_prior) and size > TIME:
-        # Unequal spins would make the slope in η infinite at equal masses. With one slope, equal spins stay so.
+    if size > TIME and _ties_spins(stars, y):
         for n in range(len(power)):
             land.slopes[CHI_1, n] = land.slopes[CHI_2, n] = (land.slopes[CHI_1, n] + land.slopes[CHI_2, n]) / 2
     _products(land, power, size, land.matrices[at.FISHER])
@@ -154,7 +163,7 @@ def climb(land: Landscape, stars: Stars, y: Array, size: int, unwrapped: bool, t
                 for i in range(size):
                     trial[i] = min(max(y[i] + reach * step[i], low[i]), high[i])
                 reached = at.height_at(land, stars, trial, unwrapped)
-                if reached < height and not len(stars.ln_prior) and (y[CHI_1] != 0 or y[CHI_2] != 0):
+                if reached < height and (y[CHI_1] != 0 or y[CHI_2] != 0) and not _ties_spins(stars, y):
                     _straighten(land, stars, y, trial)
                     reached = at.height_at(land, stars, trial, unwrapped)
                 if reached >= height:

@@ -8,7 +8,7 @@ from tidings.bias.landscape import FREE_TIDES, LAMBDA_TILDE, SIZE, Landscape, St
 from tidings.bias.newton import climb
 from tidings.bias.settings import Analysis
 from tidings.bias.setup import Bands, Sources, model_of
-from tidings.bias.survey import HEIGHT, clear, fit_window, keep, survey
+from tidings.bias.survey import HEIGHT, ascend, clear, fit_window, survey
 from tidings.jit import kernel
 from tidings.signal import binary
 
@@ -48,7 +48,7 @@ def _find_peaks(
                 y[LAMBDA_TILDE] = min(lambda_tilde, land.lambda_max)
                 fit_window(land, stars, y, LAMBDA_TILDE, (0.0, 0.0), 1.0)
                 if climb(land, stars, y, LAMBDA_TILDE, False, 1e-5 * total) > (match - 0.005) * total:
-                    keep(peaks, y, climb(land, stars, y, SIZE, False, 1e-8 * total))
+                    ascend(land, stars, y, SIZE, 1e-8 * total, peaks)
         out[row, HEIGHT] = -np.inf
         for peak in peaks:
             if peak[HEIGHT] > out[row, HEIGHT] - 0.001 * total and peak[HEIGHT] > -np.inf:

@@ -43,6 +43,19 @@ def keep(peaks: Array, y: Array, height: float) -> None:
 
 
 @subroutine
+def ascend(land: Landscape, stars: Stars, y: Array, size: int, tolerance: float, peaks: Array) -> float:
+    """Climbs from y, and enters the peak in the table. Returns its height."""
+    height = climb(land, stars, y, size, False, tolerance)
+    is_high = height > peaks[0, HEIGHT] - 0.03 * snr_squared(land)
+    if is_high and len(stars.ln_prior) and land.spin_precision < np.inf and y[ETA] < 0.248:
+        # Away from equal masses the spins may part, which a climb without η lets them do.
+        tied, height = height, climb(land, stars, y, TIME, False, tolerance)
+        height = climb(land, stars, y, size, False, tolerance) if height > tied + tolerance else height
+    keep(peaks, y, height)
+    return height
+
+
+@subroutine
 def fit_window(
     land: Landscape, stars: Stars, y: Array, size: int, cuts: tuple[float, float], trust: float
 ) -> tuple[float, float]:
@@ -80,8 +93,7 @@ def _narrow(
             copy(start, y)
             misfit = fit_window(land, stars, y, size, cuts, trust)[end]
             if sweep == 0 or cuts != before:
-                height = climb(land, stars, y, size, False, tolerance)
-                keep(peaks, y, height)
+                height = ascend(land, stars, y, size, tolerance, peaks)
                 if height > record + 2 * tolerance:
                     best, record = cuts, height
             cut += min(2 * cut, total / 25)
@@ -114,4 +126,4 @@ def survey(land: Landscape, stars: Stars, start: Array, size: int, tolerance: fl
         y[CHI_1] = y[CHI_2] = (y[CHI_1] + y[CHI_2]) / 2
         for i in range(SIZE):
             y[i] = min(max(y[i] + best[i], land.vectors[at.LOW, i]), land.vectors[at.HIGH, i])
-        keep(peaks, y, climb(land, stars, y, size, False, tolerance))
+        ascend(land, stars, y, size, tolerance, peaks)

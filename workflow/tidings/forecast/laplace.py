@@ -19,7 +19,7 @@ from tidings.signal import binary
 DEPTH = 6.0  # below the highest cell in ln L, where the sum stops
 _TIME_STEP = 1.3  # in σ
 _SIDE = 256  # of the table of cells, whose indices wrap around
-_POINT, _BEFORE, _ROW_START, _ROW_BEST, _PEAK_ROW_BEST, _ALONG_TIME, _ALONG_ETA = range(7)  # rows of Lattice.points
+_POINT, _BEFORE, _ROW_START, _ROW_BEST, _ALONG_TIME, _ALONG_ETA = range(6)  # rows of Lattice.points
 _ASYMMETRY_STEP, _TIME_SPACING, _TOP = range(3)  # entries of Lattice.scales
 
 
@@ -34,7 +34,7 @@ class Lattice(NamedTuple):
 
 def lattice() -> Lattice:
     cells = np.full(_SIDE**2, -np.inf)
-    return Lattice(np.zeros((7, SIZE)), np.empty(3), cells, np.zeros(len(cells) + 1, int))
+    return Lattice(np.zeros((6, SIZE)), np.empty(3), cells, np.zeros(len(cells) + 1, int))
 
 
 @formula
@@ -138,28 +138,38 @@ def _orient(land: Landscape, stars: Stars, grid: Lattice, peak: Array) -> tuple[
 
 
 @subroutine
-def integrate(land: Landscape, stars: Stars, grid: Lattice, peaks: Array, fineness: float) -> float:
-    """ln Z. A `fineness` above 1 multiplies the number of rows."""
-    scales, best = grid.scales, grid.points[_ROW_BEST]
-    sigma, reach = _orient(land, stars, grid, peaks[0])
-    asymmetry, widest = np.sqrt(1 - 4 * peaks[0, ETA]), widest_asymmetry(stars, peaks[0, at.CHIRP_MASS])
-    rows = int(np.ceil(fineness * max(6.0, 3 * widest / (np.sqrt(asymmetry**2 + 4 * reach) - asymmetry))))
-    scales[_ASYMMETRY_STEP], scales[_TIME_SPACING], scales[_TOP] = widest / rows, _TIME_STEP * sigma, -np.inf
-    for index in range(len(peaks)):
-        if peaks[index, HEIGHT] > peaks[0, HEIGHT] - DEPTH:
-            middle = min(int(np.sqrt(1 - 4 * peaks[index, ETA]) / scales[_ASYMMETRY_STEP]), rows - 1)
-            copy(peaks[index], best)
+def _explore(land: Landscape, stars: Stars, grid: Lattice, peaks: Array, rows: int) -> bool:
+    """Visits the rows on both sides of each high peak. False if they are so many that they wrap around and meet."""
+    scales, best, taken, met = grid.scales, grid.points[_ROW_BEST], 0, False
+    for peak in peaks:
+        if peak[HEIGHT] > peaks[0, HEIGHT] - DEPTH:
+            middle = min(int(np.sqrt(1 - 4 * peak[ETA]) / scales[_ASYMMETRY_STEP]), rows - 1)
+            copy(peak, best)
             in_middle = _sum_row(land, stars, grid, middle)
-            copy(best, grid.points[_PEAK_ROW_BEST])
             for side in (1, -1):
-                copy(grid.points[_PEAK_ROW_BEST], best)
+                copy(peak, best)
                 row, last = middle + side, in_middle
                 while last > -np.inf and 0 <= row < rows:
-                    value = _sum_row(land, stars, grid, row)
+                    value, taken = _sum_row(land, stars, grid, row), taken + 1
+                    met = met or (value == -np.inf and taken >= _SIDE - 2)
                     row, last = row + side, value if value > min(last, scales[_TOP] - DEPTH) else -np.inf
-    total = 0.0
-    for cell in grid.visited[1 : grid.visited[0] + 1]:
-        total += np.exp(grid.cells[cell] - scales[_TOP])
-        grid.cells[cell] = -np.inf
-    grid.visited[0] = 0
-    return scales[_TOP] + np.log(total * scales[_ASYMMETRY_STEP] * scales[_TIME_SPACING])
+    return not met
+
+
+@subroutine
+def integrate(land: Landscape, stars: Stars, grid: Lattice, peaks: Array, fineness: float) -> float:
+    """ln Z. A `fineness` above 1 multiplies the number of rows."""
+    sigma, reach = _orient(land, stars, grid, peaks[0])
+    asymmetry, widest = np.sqrt(1 - 4 * peaks[0, ETA]), widest_asymmetry(stars, peaks[0, at.CHIRP_MASS])
+    rows = int(np.ceil(fineness * max(12.0, 3 * widest / (np.sqrt(asymmetry**2 + 4 * reach) - asymmetry))))
+    scales = grid.scales
+    while True:
+        scales[_ASYMMETRY_STEP], scales[_TIME_SPACING], scales[_TOP] = widest / rows, _TIME_STEP * sigma, -np.inf
+        fits, total = _explore(land, stars, grid, peaks, rows), 0.0
+        for cell in grid.visited[1 : grid.visited[0] + 1]:
+            total += np.exp(grid.cells[cell] - scales[_TOP])
+            grid.cells[cell] = -np.inf
+        grid.visited[0] = 0
+        if fits or rows < _SIDE:
+            return scales[_TOP] + np.log(total * scales[_ASYMMETRY_STEP] * scales[_TIME_SPACING])
+        rows //= 3

@@ -9,8 +9,7 @@ import numpy as np
 from tidings.arrays import Array
 from tidings.bias import landscape as at
 from tidings.bias.landscape import ETA, SIZE, Landscape, Stars, copy
-from tidings.bias.newton import climb
-from tidings.bias.survey import HEIGHT, clear, keep, survey
+from tidings.bias.survey import HEIGHT, ascend, clear, survey
 from tidings.eos.family import Family
 from tidings.forecast.distributions import ln_density
 from tidings.forecast.laplace import DEPTH, Lattice, integrate, widest_asymmetry
@@ -57,7 +56,7 @@ def _hand_over(land: Landscape, stars: Stars, theirs: Array, ours: Array) -> Non
     for peak in theirs:
         if peak[HEIGHT] > theirs[0, HEIGHT] - DEPTH - 0.005 * abs(theirs[0, HEIGHT]):
             copy(peak, y)
-            keep(ours, y, climb(land, stars, y, ETA + 1, False, _TOLERANCE))
+            ascend(land, stars, y, ETA + 1, _TOLERANCE, ours)
 
 
 @kernel
