@@ -39,7 +39,8 @@ eccentric_eos:
       analysis:
         detectors: {H1: {asd: Aplus_asd.txt}, L1: {asd: Aplus_asd.txt}, V1: {}}
       population: {highest_distance: 1200}
-    ET-circular: {like: ET, population: {eccentricity: 0}}
+    # It takes about a thousand events to tell the true model from its near twins.
+    ET-circular: {like: ET, population: {eccentricity: 0, events: 2000, realizations: 30}}
     ET: {like: ET}
     CE: {like: ET, analysis: {detectors: [CE]}}
   checked: [O4, A+, ET, CE]

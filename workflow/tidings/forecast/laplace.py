@@ -161,7 +161,7 @@ def integrate(land: Landscape, stars: Stars, grid: Lattice, peaks: Array, finene
     """ln Z. A `fineness` above 1 multiplies the number of rows."""
     sigma, reach = _orient(land, stars, grid, peaks[0])
     asymmetry, widest = np.sqrt(1 - 4 * peaks[0, ETA]), widest_asymmetry(stars, peaks[0, at.CHIRP_MASS])
-    rows = int(np.ceil(fineness * max(12.0, 3 * widest / (np.sqrt(asymmetry**2 + 4 * reach) - asymmetry))))
+    rows = int(np.ceil(fineness * max(6.0, 3 * widest / (np.sqrt(asymmetry**2 + 4 * reach) - asymmetry))))
     scales = grid.scales
     while True:
         scales[_ASYMMETRY_STEP], scales[_TIME_SPACING], scales[_TOP] = widest / rows, _TIME_STEP * sigma, -np.inf
