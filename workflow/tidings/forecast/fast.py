@@ -33,7 +33,7 @@ class FastEvidence:
         self.analysis = analysis.model_copy(update={"waveform": waveform, "lambda_max": 20_000.0})
         self.families, self.mass, self._bands = families, mass, Bands(analysis)
         self._models, self._lattice, self.band = tabulate(families, mass), lattice(), self._bands.at(0)
-        self.signals = self.unfound = 0
+        self.signals, self.unfound, self._reported = 0, 0, time.monotonic()
 
     def _signal(self, source: Sources) -> tuple[Array, Band]:
         coefficients = source.coefficients(model_of(self.analysis))
@@ -66,11 +66,11 @@ class FastEvidence:
         self, sources: Sources, redshift: Array | float = 0.0, rng: np.random.Generator | None = None
     ) -> Array:
         """Shape (sources, models). With `rng` the data have Gaussian noise."""
-        redshift, reported = np.broadcast_to(redshift, len(sources)), time.monotonic()
+        redshift = np.broadcast_to(redshift, len(sources))
         ln_evidence = np.empty((len(sources), len(self.families)))
         for i in range(len(sources)):
             ln_evidence[i] = self.of_one(sources[i : i + 1], redshift[i], rng)
-            if time.monotonic() - reported > 5:
-                log.info("%d of %d sources", i, len(sources))
-                reported = time.monotonic()
+            if time.monotonic() - self._reported > 5:
+                log.info("Signals so far: %d", self.signals)
+                self._reported = time.monotonic()
         return ln_evidence
