@@ -92,7 +92,9 @@ def test_many_signals_that_templates_follow_in_part(families, seed):
         20 * 6 ** rng.random(),
     )
     signal = Signal(["ET", "CE"][seed % 2], families[0], masses, eccentricity, snr, seed)
-    grid = np.arange(-3e-4, 1.2e-3, 2e-6), 0.2 * np.linspace(0, 1, 33) ** 2, np.arange(-0.035, 0.01, 4e-5)
+    scale = max(1, 80 / snr)  # a fainter signal has wider peaks, and more of them
+    asymmetries = 0.2 * np.linspace(0, 1, 33) ** 2
+    grid = scale * np.arange(-4e-4, 1e-3, 2e-6), asymmetries, scale * np.arange(-0.03, 0.008, 4e-5)
     assert_agree(signal.fast(families), [signal.summed(family, *grid) for family in families])
 
 

@@ -25,7 +25,9 @@ from tidings.signal.taylorf2 import amplitude
 def _run_of(evidence: FastEvidence, source: Sources, redshift: float, noise_seed: int | None) -> Run:
     """The fast evidence's own prior, with the distance sampled."""
     settings = as_run(evidence.analysis, source, "mcmc").model_dump()
-    spin = f"Gaussian(mu=0, sigma={evidence.analysis.spin_width})" if evidence.analysis.spin_width else 0.0
+    width = evidence.analysis.spin_width
+    wide = f"TruncatedGaussian(mu=0, sigma={width}, minimum=-1, maximum=1)"  # a run's prior may not pass these bounds
+    spin = wide if width > 0.1 else f"Gaussian(mu=0, sigma={width})" if width else 0.0
     settings["priors"] |= dict.fromkeys(("mass_1", "mass_2"), as_bilby_prior(evidence.mass, 1 + redshift))
     settings["priors"] |= {
         "chi_1": spin,
