@@ -12,7 +12,7 @@ from tidings.bias.peak import true_templates
 from tidings.bias.settings import Analysis
 from tidings.bias.setup import Band, Bands, Sources, model_of
 from tidings.eos.family import Family
-from tidings.errors import CheckError
+from tidings.errors import TidingsError
 from tidings.forecast.laplace import lattice
 from tidings.forecast.models import ln_evidences, tabulate
 from tidings.forecast.settings import Distribution
@@ -55,7 +55,7 @@ class FastEvidence:
         masses = np.array([self.mass.low, self.mass.high]) * (1 + redshift)
         ln_evidence, loudest = ln_evidences(land, self._models, self._lattice, true_templates(source)[0], masses)
         if not np.isfinite(ln_evidence).all():
-            raise CheckError(f"The fast evidence fails for this source: {source}")
+            raise TidingsError(f"The fast evidence fails for this source: {source}")
         self.signals += 1
         if loudest / 2 < MIN_LN_LIKELIHOOD:  # no circular template finds it, so it is noise under every model alike
             self.unfound += 1
