@@ -1,3 +1,4 @@
+import itertools
 import json
 import signal
 import subprocess
@@ -19,6 +20,7 @@ from tidings.inference.mcmc import TemperedMCMC
 from tidings.inference.nested import NestedSampling
 from tidings.inference.result import read_result
 from tidings.inference.run import prepare, sample
+from tidings.inference.walk import Walk
 
 COMPARED = ["chirp_mass", "symmetric_mass_ratio", "lambda_tilde", "geocent_time"]
 
@@ -185,6 +187,30 @@ def test_sigterm_saves_a_checkpoint_that_only_the_same_run_resumes(tmp_path):
     saved.write_bytes(kept)
     (tmp_path / "run.yaml").write_text(yaml.safe_dump(merge(settings, {"live_points": 100})))
     assert "Resuming" not in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_at_any_call_of_a_walk_ends_it_with_an_exception(number, request):
+    likelihood = prepare(run_of(SHORT))[0]
+    space = likelihood.focus.space(likelihood.prior)
+    walk, walkers = Walk(space), space.draw_prior(10, np.random.default_rng(0))[0]
+    theirs = signal.signal(number, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(number, theirs))
+
+    def is_interrupted_at(call):
+        rng, calls = np.random.default_rng(0), itertools.count()
+        try:
+            sys.setprofile(lambda _, event, __: event == "call" and next(calls) == call and signal.raise_signal(number))
+            walk(walkers, walkers.x.copy(), 1, rng)
+        except KeyboardInterrupt:
+            return True
+        finally:
+            sys.setprofile(None)
+        assert next(calls) <= call, "the signal was lost"
+        return False
+
+    assert len(list(itertools.takewhile(is_interrupted_at, itertools.count()))) > 20
+    assert signal.getsignal(number) is signal.default_int_handler
 
 
 def test_a_result_records_how_it_was_made(fiducial):
