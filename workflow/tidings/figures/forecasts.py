@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tidings.figures.style import LABELS, TRUTH, as_text, panels, series
+from tidings.figures.style import LABELS, MARKERS, TRUTH, as_text, panels, series
 
 _PLANES = {"masses": ("mass_1", "mass_2"), "snr": ("snr", "mass_2"), "spins": ("chi_1", "chi_2")}
 
@@ -70,6 +70,21 @@ def against_events(bands: pd.DataFrame, factor: float) -> Figure:
     axes.axhspan(-np.log(factor), np.log(factor), color="#E69F00", alpha=0.08, linewidth=0, label=f"within {factor:g}")
     axes.set(xlabel="Events", ylabel="Joint ln Bayes factor over the true EOS")
     figure.legend(loc="outside right upper")
+    return figure
+
+
+def rankings(ln_factors: Mapping[str, pd.Series]) -> Figure:
+    """Several runs' rankings of the same models."""
+    figure, (axes,) = panels(size=(8, 3.6))
+    axes.set_yscale("symlog", linthresh=2)
+    table = pd.DataFrame(ln_factors)
+    for (name, column), style, marker in zip(table.items(), series(), MARKERS, strict=False):
+        behind = (column - column.max()).to_numpy()
+        axes.plot(behind, marker, color=style["color"], fillstyle="none", label=as_text(str(name)))
+    labels = map(as_text, table.index)
+    axes.set_xticks(range(len(table)), labels, rotation=60, ha="right", rotation_mode="anchor", fontsize=8)
+    axes.set(ylabel="ln Bayes factor over the best model")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
     return figure
 
 

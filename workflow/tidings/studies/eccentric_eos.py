@@ -71,21 +71,6 @@ def cure(posteriors: dict[str, Path], evidence: dict[str, Path], reference: str,
             ).eccentric_over_circular()[0]
         rows.append(row)
 
-    order = rankings[next(iter(rankings))].index
-    figure, (axes,) = panels(size=(8, 3.6))
-    for (name, ln_factors), style, marker in zip(rankings.items(), series(), MARKERS, strict=False):
-        axes.plot(
-            range(len(order)),
-            ln_factors - ln_factors.max(),
-            marker,
-            color=style["color"],
-            fillstyle="none",
-            label=as_text(name),
-        )
-    axes.set_xticks(range(len(order)), map(as_text, order), rotation=60, ha="right", rotation_mode="anchor", fontsize=8)
-    axes.set_yscale("symlog", linthresh=2)
-    axes.set(ylabel="ln Bayes factor over the best model")
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
     free = {
         as_text(name): result.posterior for name, result in results.items() if np.ptp(result.posterior["eccentricity"])
     }
@@ -95,7 +80,7 @@ def cure(posteriors: dict[str, Path], evidence: dict[str, Path], reference: str,
         {
             "table-03-cure": pd.DataFrame(rows),
             "table-04-cure-bayes-factors": pd.concat(stored.stacked([name]) for name in results),
-            "figure-03-cure-ranking": figure,
+            "figure-03-cure-ranking": figures.rankings(rankings),
             "figure-04-cure-posterior": corner_plot(free, names, next(iter(results.values())).truth),
         },
     )
