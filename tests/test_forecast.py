@@ -38,26 +38,30 @@ def test_fast_evidence_matches_sampler_runs_in_noise():
     assert table["fast"].to_numpy() == pytest.approx(table["exact"].to_numpy(), abs=0.3, rel=0.15)
 
 
-def test_a_loud_signal_ranks_models_far_behind_and_a_poor_match_leaves_a_note():
+def test_loud_and_poorly_matched_signals_agree_with_sampler_runs_and_a_faint_one_leaves_a_note():
     evidence = fast_evidence(FORECASTS["ET"].model_copy(update={"eos": FEW[1:]}))
     masses = np.array([1.45, 1.3])
-    sources = Sources.of(tuple(1.2 * masses), evidence.families[0].deformability(masses), [0.018, 0.05], 100)
-    loud, poor = (rows for _, rows in compare_with_exact(evidence, sources, [0.2, 0.2], 3).groupby("source"))
+    tides = evidence.families[0].deformability(masses)
+    sources = Sources.of(tuple(1.2 * masses), tides, [0.018, 0.05, 0.0], np.array([100, 50, 4]))
+    loud, poor, faint = (rows for _, rows in compare_with_exact(evidence, sources, [0.2] * 3, 3).groupby("source"))
     assert np.ptp(loud["exact"]) > 100
     assert loud["fast"].to_numpy() == pytest.approx(loud["exact"].to_numpy(), abs=0.3)
-    assert poor["exact"].isna().all()
-    assert "too eccentric" in poor["note"].iloc[0]
+    assert poor["fast"].to_numpy() == pytest.approx(poor["exact"].to_numpy(), abs=0.3)
+    assert faint["exact"].isna().all()
+    assert "no signal" in faint["note"].iloc[0]
 
 
-def test_exact_evidence_finds_both_peaks_of_a_rippled_likelihood():
-    forecast = FORECASTS["CE"]
-    loud = forecast.population.model_copy(update={"snr_cut": 30})
-    forecast = forecast.model_copy(update={"eos": FEW[:1], "population": loud})
+@pytest.mark.parametrize(
+    ("name", "snr_cut", "count", "row"), [("CE", 30, 30, 29), ("ET", 12, 100, 19)], ids=["near", "in the prior's tail"]
+)
+def test_exact_evidence_finds_a_second_peak(name, snr_cut, count, row):
+    cut = FORECASTS[name].population.model_copy(update={"snr_cut": snr_cut})
+    forecast = FORECASTS[name].model_copy(update={"eos": FEW[:1], "population": cut})
     evidence = fast_evidence(forecast)
     sources, redshifts = population.detected_sources(
-        forecast, evidence.band, evidence.families[0], 30, np.random.default_rng(30)
+        forecast, evidence.band, evidence.families[0], count, np.random.default_rng(snr_cut)
     )
-    table = compare_with_exact(evidence, sources[29:], redshifts[29:], 1029)
+    table = compare_with_exact(evidence, sources[row : row + 1], redshifts[row : row + 1], 1000 + row)
     assert table["fast"].to_numpy() == pytest.approx(table["exact"].to_numpy(), abs=0.1)
 
 

@@ -139,6 +139,7 @@ def test_a_coarse_rule_and_a_tight_window_are_mended():
         ({"injection": {"snr": 200}, "chirp_mass": 1.29}, CheckError, "chirp_mass"),
         ({"trigger_time": 1126259462.0999}, CheckError, "time_window"),
         ({"injection": {"eccentricity": 0.9}}, TidingsError, "holds only up to 0.2"),
+        ({"priors": {"lambda_1": "Gaussian(mu=3000, sigma=100)"}, "injection": {"snr": 150}}, CheckError, "is cut"),
         ({"priors": {"a_1": 0.1}}, TidingsError, "a_1"),
         ({"priors": {"chi_1": None}}, TidingsError, "chi_1"),
         ({"priors": {"mass_ratio": None, "chi_1": 0.1}}, TidingsError, "mass_2 exceed"),

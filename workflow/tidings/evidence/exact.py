@@ -21,7 +21,7 @@ from tidings.inference import parameters as at
 from tidings.inference.locate import excess_chi_squared
 from tidings.inference.prior import Prior
 from tidings.inference.quadrature import Quadrature
-from tidings.inference.space import WINDOW, Peak, Space, resample
+from tidings.inference.space import RUGGED_WINDOW, WINDOW, Peak, Space, resample
 from tidings.inference.stored import StoredLikelihood
 from tidings.inference.walk import Walk, anneal
 from tidings.signal.network import project
@@ -33,7 +33,6 @@ MAX_LN_LIKELIHOOD_ERROR = 0.01  # r.m.s. over the model's posterior
 _ROUND = 2**14
 _MAX_ROUNDS = 48
 _WALKERS = 384
-_REPEATS = 7  # further annealings, for a likelihood with several peaks
 _EXTRINSIC = slice(at.DISTANCE, at.TIME)
 
 
@@ -73,22 +72,25 @@ class ExactEstimator:
 
     def _find(self, prior: Prior, name: str, rng: np.random.Generator) -> tuple[Space, Array]:
         """The model's own posterior, at the best extrinsic parameters. It may lie far from the run's."""
-        peak, rule, window = self.peak, self.coarse, 2 * WINDOW
-        for _ in range(5):
-            space = Space(prior, rule, peak, window)
+        peak, rule, window, is_rugged = self.peak, self.coarse, 2 * WINDOW, False
+        for _ in range(6):
+            space = Space(prior, rule, peak, window, is_rugged)
             (walkers,) = anneal(space, _WALKERS, rng)
             best = space.points(walkers.x[[np.argmax(walkers.ln_likelihood)]])[0]
-            if not space.railing(walkers.x):
-                # Where a part of the signal is out of phase there are several peaks, and one annealing may lose any.
-                repeats = _REPEATS * (excess_chi_squared(self.fine, best)[0] > 0)
+            if space.railing(walkers.x):
+                window *= 2
+            elif is_rugged:
+                return space, walkers.x
+            elif is_rugged := excess_chi_squared(self.fine, best)[0] > 0:
+                window = max(window, RUGGED_WINDOW)
+            else:
                 walk, chain = Walk(space), []
-                for cooled in [walkers, *(anneal(space, _WALKERS, rng)[0] for _ in range(repeats))]:
-                    for _ in range(1 if repeats else 5):
-                        walk(cooled, cooled.x.copy(), 2 * len(space.free), rng, 1.0)
-                        chain.append(cooled.x.copy())
+                for _ in range(5):
+                    walk(walkers, walkers.x.copy(), 2 * len(space.free), rng, 1.0)
+                    chain.append(walkers.x.copy())
                 return space, np.concatenate(chain)
             rule = self.fine.about(best).compress(self.fine.edges(64))
-            peak, window = Peak.at(best, peak.cloud, rule), 2 * window
+            peak = Peak.at(best, peak.cloud, rule)
         raise CheckError(f"{self.event.name}: the likelihood under {name} has no peak near the signal.")
 
     def _stretch(self, points: Array) -> float:

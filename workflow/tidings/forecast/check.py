@@ -26,8 +26,8 @@ def _run_of(evidence: FastEvidence, source: Sources, redshift: float, noise_seed
     """The fast evidence's own prior, with the distance sampled."""
     settings = as_run(evidence.analysis, source, "mcmc").model_dump()
     width = evidence.analysis.spin_width
-    wide = f"TruncatedGaussian(mu=0, sigma={width}, minimum=-1, maximum=1)"  # a run's prior may not pass these bounds
-    spin = wide if width > 0.1 else f"Gaussian(mu=0, sigma={width})" if width else 0.0
+    most = min(1.0, width * np.clip(source.snr[0] / 3, 7, 25))  # the louder a misfit, the farther it pulls the spins
+    spin = f"TruncatedGaussian(mu=0, sigma={width}, minimum={-most}, maximum={most})" if width else 0.0
     settings["priors"] |= dict.fromkeys(("mass_1", "mass_2"), as_bilby_prior(evidence.mass, 1 + redshift))
     settings["priors"] |= {
         "chi_1": spin,
@@ -68,7 +68,7 @@ def compare_with_exact(
 ) -> pd.DataFrame:
     """A row for each source and model: ln BF over the first model, fast and exact. No `noise_seed` is no noise.
 
-    A run that fails its own checks, as for a signal that circular templates match poorly, leaves NaN and a `note`.
+    A run that fails its own checks, as for a signal too faint to find, leaves NaN and a `note`.
     """
     tables, names = [], [family.name for family in evidence.families]
     for i in range(len(sources)):

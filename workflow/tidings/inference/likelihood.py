@@ -29,13 +29,13 @@ class CompiledLikelihood(bilby.Likelihood):
         prior: Prior,
         chirp_mass: float,
         tolerance: float = 0.03,
-        end_at_isco: bool = False,
+        truth: Mapping[str, float] | None = None,
         seed: int = 0,
     ) -> None:
         super().__init__()
         require_small_eccentricity(model, prior.bounds("eccentricity")[1], data.frequencies[0])
         self.prior = prior
-        self.data, self.grid, self.focus = locate(data, model, prior, chirp_mass, tolerance, end_at_isco, seed)
+        self.data, self.grid, self.focus = locate(data, model, prior, chirp_mass, tolerance, truth or {}, seed)
 
     def log_likelihood_ratio(self, parameters: Mapping[str, Numeric]) -> Numeric:
         """Takes Bilby's parameter names, with numbers or with arrays."""

@@ -1,6 +1,7 @@
 """From the data to a small likelihood that holds around the peak."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +13,7 @@ from tidings.inference import parameters as at
 from tidings.inference.prior import Prior
 from tidings.inference.quadrature import Quadrature
 from tidings.inference.search import search
-from tidings.inference.space import WINDOW, Peak, Space
+from tidings.inference.space import RUGGED_WINDOW, WINDOW, Peak, Space
 from tidings.inference.walk import anneal
 from tidings.signal.binary import isco_frequency
 from tidings.signal.data import Data
@@ -36,23 +37,29 @@ class Focus:
     peak: Peak
     window: float = WINDOW
     tolerance: float = TOLERANCE
+    is_rugged: bool = False
 
     @classmethod
-    def on(cls, fine: Quadrature, best: Array, cloud: Array, window: float, tolerance: float) -> Self:
+    def on(cls, fine: Quadrature, best: Array, cloud: Array, window: float, tolerance: float, is_rugged: bool) -> Self:
         rule = fine.about(best).economize(cloud, tolerance)
-        return cls(fine, rule, Peak.at(best, cloud, rule), window, tolerance)
+        return cls(fine, rule, Peak.at(best, cloud, rule), window, tolerance, is_rugged)
 
     def space(self, prior: Prior) -> Space:
-        return Space(prior, self.rule, self.peak, self.window)
+        return Space(prior, self.rule, self.peak, self.window, self.is_rugged)
 
 
-def _pilot(fine: Quadrature, prior: Prior, peak: Peak, rng: np.random.Generator) -> tuple[Array, Array]:
+def _pilot(
+    fine: Quadrature, prior: Prior, peak: Peak, rng: np.random.Generator, is_rugged: bool = False
+) -> tuple[Array, Array]:
     """Anneal in a generous window, and move it until it holds the peak. Returns the best point and a warm cloud."""
-    rule, window = fine.compress(fine.edges(PILOT_BANDS)), 2 * WINDOW
+    rule, window = fine.compress(fine.edges(PILOT_BANDS)), RUGGED_WINDOW if is_rugged else 2 * WINDOW
     for _ in range(4):
-        space = Space(prior, rule, peak, window)
+        space = Space(prior, rule, peak, window, is_rugged)
         warm, cold = anneal(space, 200 + 40 * len(space.free), rng, (_WARM, 1.0))
-        best = space.points(cold.x[[np.argmax(cold.ln_likelihood)]])[0]
+        # A sampler must reach the best point, so of several peaks only one that carries weight may give it.
+        heights = cold.ln_prior + cold.ln_likelihood
+        weighty = cold[heights > heights.max() - 3] if is_rugged else cold
+        best = space.points(weighty.x[[np.argmax(weighty.ln_likelihood)]])[0]
         if cold.ln_likelihood.max() < MIN_LN_LIKELIHOOD:
             raise CheckError(
                 f"Found no signal: the best template has ln L = {cold.ln_likelihood.max():.1f}, and "
@@ -80,21 +87,34 @@ def excess_chi_squared(fine: Quadrature, best: Array, bands: int = 12) -> tuple[
     return chi_squared - 2 * bands - 5 * np.sqrt(4 * bands), snr_squared
 
 
-def _require_whole_signal(fine: Quadrature, best: Array) -> None:
-    """A side lobe of a loud signal matches part of the band only."""
+def _is_rugged(fine: Quadrature, best: Array, is_eccentric: bool) -> bool:
+    """Whether the best template follows only a share p of the signal's power, which makes χ² / SNR² = (1 − p) / p.
+
+    Below 80 % it may be a side lobe or a glitch, and is refused. A signal known to be eccentric may go down to half.
+    """
     excess, snr_squared = excess_chi_squared(fine, best)
-    if excess > 0.25 * snr_squared:
+    if excess > (1.0 if is_eccentric else 0.25) * snr_squared:
         raise CheckError(
             f"The best template (chirp mass {best[at.CHIRP_MASS]:.4f} M☉, SNR {snr_squared**0.5:.1f}) matches "
             f"only part of the band (χ² too high by {excess:.0f}): it is a side lobe or a glitch, "
             f"the prior excludes the source, or the signal is too eccentric for a circular template. {_MEND}"
         )
+    return bool(excess > 0)
 
 
 def locate(
-    data: Data, model: TaylorF2, prior: Prior, chirp_mass: float, tolerance: float, end_at_isco: bool, seed: int
+    data: Data,
+    model: TaylorF2,
+    prior: Prior,
+    chirp_mass: float,
+    tolerance: float,
+    truth: Mapping[str, float],
+    seed: int,
 ) -> tuple[Data, Quadrature, Focus]:
-    """Find the peak. Returns the data within the final band, their full-grid rule, and the focus."""
+    """Find the peak. Returns the data within the final band, their full-grid rule, and the focus.
+
+    Real data have no `truth`, and their band ends at the ISCO of what is found.
+    """
     rng = np.random.default_rng([seed, 0])
     grid = Quadrature.full_grid(data, model)
     peak = search(grid, prior, chirp_mass, tolerance, rng)
@@ -103,12 +123,13 @@ def locate(
     best, cloud = _pilot(fine, prior, peak, rng)
 
     isco = isco_frequency(np.median(cloud[:, at.TOTAL_MASS]))
-    if end_at_isco and isco < data.frequencies[-1]:
+    if not truth and isco < data.frequencies[-1]:
         data = data.up_to(isco)
         grid = grid.between(0, data.frequencies[-1] + 0.5 / data.duration)
         fine = grid.compress(grid.edges(FINE_BANDS))
-    _require_whole_signal(fine, best)
-    focus = Focus.on(fine, best, cloud, WINDOW, TOLERANCE)
+    if is_rugged := _is_rugged(fine, best, truth.get("eccentricity", 0) > 0):
+        best, cloud = _pilot(fine.about(best), prior, Peak.at(best, cloud, fine), rng, is_rugged)
+    focus = Focus.on(fine, best, cloud, RUGGED_WINDOW if is_rugged else WINDOW, TOLERANCE, is_rugged)
     log.info(
         "Found the signal: chirp mass %.5f M☉, SNR %.1f, band %g to %.0f Hz, %d nodes",
         best[at.CHIRP_MASS], np.linalg.norm(focus.peak.snr), data.frequencies[0], data.frequencies[-1],

@@ -53,7 +53,7 @@ class TemperedMCMC:
 
     def start(self, rng: np.random.Generator) -> State:
         populations = anneal(self.space, _DONORS, rng, tuple(self.betas[::-1]))[::-1]
-        donors = np.array([population.x for population in populations])
+        donors = np.array([population.x[:_DONORS] for population in populations])
         state = {"x": donors[:, :LADDERS].reshape(-1, donors.shape[2]), "stride": np.array(1), "burnt": np.array(0)}
         return state | self._adapted(donors, donors[0], rng)
 

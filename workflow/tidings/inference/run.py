@@ -57,7 +57,7 @@ def prepare(run: Run) -> tuple[CompiledLikelihood, bilby.core.prior.PriorDict, d
     prior = tabulate(priors, data.epoch, run.redshift, load_family(run.eos) if run.eos else None)
     rough = run.chirp_mass or truth["chirp_mass"]
     try:
-        likelihood = CompiledLikelihood(data, model, prior, rough, run.chirp_mass_tolerance, not truth, run.seed)
+        likelihood = CompiledLikelihood(data, model, prior, rough, run.chirp_mass_tolerance, truth, run.seed)
     except CheckError:
         if not truth:
             require_no_glitch(data)  # the likelier cause, if there is one
@@ -79,7 +79,16 @@ def _tidal_prior(prior: Prior) -> dict[str, Any]:
 
 
 def _check_posterior(run: Run, likelihood: CompiledLikelihood, posterior: Any) -> None:
-    if "geocent_time" not in read_priors(run.prior_file, run.priors) and "geocent_time" not in run.fix:
+    given = read_priors(run.prior_file, run.priors)
+    for name, table in likelihood.prior.marginals.items():
+        ends = ((given[name].minimum, table.low), (given[name].maximum, table.high)) if name in given else ()
+        for bound, end in ends:
+            if np.isinf(bound) and np.mean(np.abs(posterior[name] - end) < 0.01 * (table.high - table.low)) > 0.01:
+                raise CheckError(
+                    f"The posterior of {name} reaches {end:.4g}, so far into its prior's tail that the prior is cut "
+                    "there. Use a wider prior, or state its bounds, as with TruncatedGaussian."
+                )
+    if "geocent_time" not in given and "geocent_time" not in run.fix:
         offsets = posterior["geocent_time"] - likelihood.data.epoch
         if offsets.abs().max() > run.time_window - 1e-3:
             raise CheckError(

@@ -18,6 +18,7 @@ from tidings.signal.cosmology import hubble_diagram
 from tidings.signal.network import fill_antenna, fill_response
 
 WINDOW = 1.5  # half-width of the window, as an r.m.s. phase shift in radians
+RUGGED_WINDOW = 4 * WINDOW
 _NO_POINTS = np.empty((0, len(at.NAMES)))
 
 
@@ -93,10 +94,15 @@ def _baseline_frame(rule: Quadrature, peak: Peak) -> Array:
 
 
 class Space:
-    """`window` scales the bounds that the program chooses; `railing` tells when they are too tight."""
+    """`window` scales the bounds that the program chooses; `railing` tells when they are too tight.
 
-    def __init__(self, prior: Prior, rule: Quadrature, peak: Peak, window: float = WINDOW) -> None:
-        self.prior, self.rule, self.peak, self.window = prior, rule, peak, window
+    Where no template follows the whole signal the likelihood `is_rugged`: it has a peak for each part that one can.
+    """
+
+    def __init__(
+        self, prior: Prior, rule: Quadrature, peak: Peak, window: float = WINDOW, is_rugged: bool = False
+    ) -> None:
+        self.prior, self.rule, self.peak, self.window, self.is_rugged = prior, rule, peak, window, is_rugged
         self._box = np.zeros((len(co.LABELS), 2))
         self._chosen = np.zeros(self._box.shape, bool)
         free, centre = prior.marginals, peak.point.copy()
@@ -223,8 +229,8 @@ class Space:
             points[:, at.NAMES.index(name)] = value
         return points
 
-    def draw_prior(self, count: int, rng: np.random.Generator) -> tuple[Walkers, float, float]:
-        """Draws from the prior within the window, and the logarithm (with its error) of the prior mass there."""
+    def draw_prior(self, count: int, rng: np.random.Generator, power: float = 1.0) -> tuple[Walkers, float, float]:
+        """Draws from prior^power within the window, and the logarithm (with its error) of its mass there."""
         low, width = self._box[:, 0], np.ptp(self._box, axis=1)
         kept, ln_weights, tried, effective = [], [], 0, 0.0
         while effective < 3 * count and tried < 2**23:
@@ -232,7 +238,7 @@ class Space:
             x[:, self.free] += rng.random((len(x), len(self.free))) * width[self.free]
             co.evaluate(self.target, x, ln_prior, np.empty(0), _NO_POINTS)
             kept.append(x[ln_prior > -np.inf])
-            ln_weights.append(ln_prior[ln_prior > -np.inf])
+            ln_weights.append(power * ln_prior[ln_prior > -np.inf])
             tried += len(x)
             weights = np.exp(np.concatenate(ln_weights))
             effective = weights.sum() ** 2 / np.sum(weights**2) if weights.any() else 0.0

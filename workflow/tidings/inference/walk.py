@@ -10,6 +10,8 @@ from tidings.inference.mixture import UNUSED, Mixture, density_at, draw_into
 from tidings.inference.space import Space, Walkers, resample
 from tidings.jit import kernel
 
+_REPEATS = 4
+
 
 @kernel
 def _walk(
@@ -22,6 +24,7 @@ def _walk(
     betas: Array,
     steps: Array,
     floor: float,
+    prior_power: float,
     trial: Array,
     rng: np.random.Generator,
 ) -> int:
@@ -49,7 +52,7 @@ def _walk(
                     width = chart.high[k] - chart.low[k]
                     trial[k] += width * (1.0 * (trial[k] < chart.low[k]) - 1.0 * (trial[k] > chart.high[k]))
             new_prior = ln_prior_at(target, trial)
-            threshold -= new_prior - ln_prior[i]
+            threshold -= prior_power * (new_prior - ln_prior[i])
             if not threshold < (np.inf if betas[rung] else 0.0):
                 continue
             new_likelihood = ln_likelihood_at(target)
@@ -68,7 +71,7 @@ def blocks(space: Space) -> tuple[Array, Array]:
 
 
 class Walk:
-    """Moves walkers, in place, under prior × likelihood^beta, above a likelihood floor."""
+    """Moves walkers, in place, under prior^prior_power × likelihood^beta, above a likelihood floor."""
 
     def __init__(self, space: Space) -> None:
         self.space = space
@@ -88,6 +91,7 @@ class Walk:
         betas: Numeric = 0.0,
         floor: float = -np.inf,
         mixtures: tuple[Mixture, Mixture] = (UNUSED, UNUSED),
+        prior_power: float = 1.0,
     ) -> int:
         """Walkers are split evenly over `betas`, each with its donors and steps. Mixtures serve the first alone."""
         return _walk(
@@ -100,18 +104,19 @@ class Walk:
             np.atleast_1d(betas),
             np.atleast_1d(steps),
             floor,
+            prior_power,
             np.empty(len(co.LABELS)),
             rng,
         )
 
 
-def anneal(space: Space, count: int, rng: np.random.Generator, stops: tuple[float, ...] = (1.0,)) -> list[Walkers]:
-    """Cool walkers from the prior to each of the rising inverse temperatures `stops` (sequential Monte Carlo)."""
-    walk, steps = Walk(space), 4 * len(space.free)
-    walkers, beta, populations = space.draw_prior(count, rng)[0], 0.0, []
+def _cool(space: Space, count: int, rng: np.random.Generator, stops: tuple[float, ...]) -> list[Walkers]:
+    walk, steps, rugged = Walk(space), 4 * len(space.free), space.is_rugged
+    walkers, beta, populations = space.draw_prior(count, rng, 0.0 if rugged else 1.0)[0], 0.0, []
 
     def weights(step: float) -> Array:
-        return np.exp(step * (walkers.ln_likelihood - walkers.ln_likelihood.max()))
+        heights = walkers.ln_likelihood + rugged * walkers.ln_prior
+        return np.exp(step * (heights - heights.max()))
 
     def surplus(step: float) -> float:
         return weights(step).sum() ** 2 / np.sum(weights(step) ** 2) - 0.5 * count
@@ -120,6 +125,18 @@ def anneal(space: Space, count: int, rng: np.random.Generator, stops: tuple[floa
         while beta < stop:
             following = stop if surplus(stop - beta) >= 0 else beta + brentq(surplus, 0, stop - beta, rtol=0.01)
             walkers, beta = walkers[resample(weights(following - beta), count, rng)], following
-            walk(walkers, walkers.x.copy(), steps, rng, beta)
+            walk(walkers, walkers.x.copy(), steps, rng, beta, prior_power=beta if rugged else 1.0)
         populations.append(walkers)
     return populations
+
+
+def anneal(space: Space, count: int, rng: np.random.Generator, stops: tuple[float, ...] = (1.0,)) -> list[Walkers]:
+    """Cool walkers from the prior to each of the rising inverse temperatures `stops` (sequential Monte Carlo).
+
+    In a rugged space one annealing may lose any peak, so several of `count` walkers each are pooled. And the prior is
+    cooled with the likelihood, from an even spread: or no walker would reach a high peak in the prior's far tail.
+    """
+    if not space.is_rugged:
+        return _cool(space, count, rng, stops)
+    repeats = zip(*(_cool(space, count, rng, stops) for _ in range(_REPEATS)), strict=True)
+    return [space.evaluate(rng.permutation(np.vstack([walkers.x for walkers in pool]))) for pool in repeats]
