@@ -186,7 +186,7 @@ def test_fast_evidence_on_many_sources(count, snr_cut, name):
     table = compare_with_exact(evidence, *drawn, 1000)
     print("\n", name, table.groupby("source")["note"].first().str[:24].value_counts())
     table = table.dropna()
-    assert table["source"].nunique() > count / 2
+    assert table["source"].nunique() >= 0.95 * count
     near = table[table["exact"] > table.groupby("source")["exact"].transform("max") - 10]
     stacked = table.groupby("eos")[["fast", "exact"]].sum()
     print(stacked, "\nworst single difference:", (near["fast"] - near["exact"]).abs().max())

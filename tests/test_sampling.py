@@ -13,7 +13,10 @@ from conftest import FIDUCIAL, SHORT, merge, run_of, tidings
 from scipy.special import logsumexp
 from scipy.stats import multivariate_t
 
+from tidings.config import load_config
 from tidings.errors import CheckError, TidingsError
+from tidings.forecast.check import _run_of
+from tidings.forecast.population import detected_sources
 from tidings.inference import chunks, explore, parameters
 from tidings.inference.locate import Focus
 from tidings.inference.mcmc import TemperedMCMC
@@ -21,8 +24,10 @@ from tidings.inference.nested import NestedSampling
 from tidings.inference.result import read_result
 from tidings.inference.run import prepare, sample
 from tidings.inference.walk import Walk
+from tidings.studies.forecasts import fast_evidence
 
 COMPARED = ["chirp_mass", "symmetric_mass_ratio", "lambda_tilde", "geocent_time"]
+GAUSSIAN_MASSES = {"mass_1": "Gaussian(mu=1.9, sigma=0.05)", "mass_2": "Gaussian(mu=1.1, sigma=0.05)"}
 
 
 def sampled(tmp_path, base=SHORT, **changes):
@@ -44,16 +49,18 @@ def test_both_samplers_give_stock_bilbys_posterior(fiducial, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "priors",
+    ("priors", "is_rugged"),
     [
-        {"mass_ratio": "Constraint(minimum=0.3, maximum=0.52)"},
-        {"mass_1": "Gaussian(mu=1.9, sigma=0.05)", "mass_2": "Gaussian(mu=1.1, sigma=0.05)"},
-        {"mass_1": 2.0},
+        ({"mass_ratio": "Constraint(minimum=0.3, maximum=0.52)"}, False),
+        (GAUSSIAN_MASSES, False),
+        (GAUSSIAN_MASSES, True),
+        ({"mass_1": 2.0}, False),
     ],
-    ids=["constraint", "joint masses", "one mass fixed"],
+    ids=["constraint", "joint masses", "sampled as rugged", "one mass fixed"],
 )
-def test_evidence_and_posterior_match_plain_importance_sampling(priors, tmp_path):
+def test_evidence_and_posterior_match_plain_importance_sampling(priors, is_rugged, tmp_path, monkeypatch):
     """In physical parameters under Bilby's own prior, so with none of the window, the coordinates or the tables."""
+    monkeypatch.setattr("tidings.inference.locate._is_rugged", lambda *_: is_rugged)
     result, (likelihood, bilby_priors, truth) = (
         sampled(tmp_path, sampler="dynesty", priors=priors),
         prepare(run_of(SHORT, priors=priors)),
@@ -88,6 +95,17 @@ def test_samplers_weigh_two_peaks_alike(tmp_path):
         np.mean(sampled(tmp_path, FIDUCIAL, sampler=s, **changes).posterior["lambda_tilde"] > 1040)
         for s in ("mcmc", "dynesty")
     ]
+    assert 0.25 < shares[0] < 0.75
+    assert shares[0] == pytest.approx(shares[1], abs=0.15)
+
+
+def test_samplers_keep_a_peak_in_the_tail_of_the_prior(tmp_path):
+    """Spins of 0.08, at four widths of their prior, let a circular template follow more of this signal."""
+    forecast = load_config({}).eccentric_eos.forecasts["ET"]
+    evidence = fast_evidence(forecast)
+    sources, redshifts = detected_sources(forecast, evidence.band, evidence.families[0], 100, np.random.default_rng(12))
+    settings = _run_of(evidence, sources[32:33], float(redshifts[32]), 1032).model_dump()
+    shares = [np.mean(sampled(tmp_path, settings, sampler=s).posterior["chi_eff"] > 0.075) for s in ("mcmc", "dynesty")]
     assert 0.25 < shares[0] < 0.75
     assert shares[0] == pytest.approx(shares[1], abs=0.15)
 

@@ -57,7 +57,7 @@ def _pilot(
         space = Space(prior, rule, peak, window, is_rugged)
         warm, cold = anneal(space, 200 + 40 * len(space.free), rng, (_WARM, 1.0))
         # A sampler must reach the best point, so of several peaks only one that carries weight may give it.
-        heights = cold.ln_prior + cold.ln_likelihood
+        heights = space.heights(cold)
         weighty = cold[heights > heights.max() - 3] if is_rugged else cold
         best = space.points(weighty.x[[np.argmax(weighty.ln_likelihood)]])[0]
         if cold.ln_likelihood.max() < MIN_LN_LIKELIHOOD:

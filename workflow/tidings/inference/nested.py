@@ -44,11 +44,12 @@ class _CompiledWalk(InternalSampler):
 
     def _evolve(self, sampler: Any, floor: float) -> list[SamplerReturn]:
         starts = sampler.rstate.choice(np.flatnonzero(sampler.live_logl > floor), _QUEUE)
-        walkers = self.walk.space.evaluate(sampler.live_v[starts])
-        self.accepted += self.walk(walkers, sampler.live_v, self.steps, sampler.rstate, floor=floor)
+        space, rng = self.walk.space, sampler.rstate
+        walkers = space.evaluate(sampler.live_v[starts])
+        self.accepted += self.walk(walkers, sampler.live_v, self.steps, rng, floor=floor, prior_power=space.prior_power)
         self.tried += _QUEUE * self.steps
-        points = zip(self.to_cube(walkers.x), walkers.x, walkers.ln_likelihood.tolist(), strict=True)
-        return [SamplerReturn(u, x, ln_likelihood, self.steps, [], None, None) for u, x, ln_likelihood in points]
+        points = zip(self.to_cube(walkers.x), walkers.x, space.heights(walkers).tolist(), strict=True)
+        return [SamplerReturn(u, x, height, self.steps, [], None, None) for u, x, height in points]
 
     @staticmethod
     def sample(args: SamplerReturn) -> SamplerReturn:
@@ -64,9 +65,10 @@ class NestedSampling:
 
     def start(self, rng: np.random.Generator) -> State:
         walkers, ln_mass, ln_mass_error = self.space.draw_prior(self.live_points, rng)
-        self.walk(walkers, walkers.x.copy(), 3 * self.accepts, rng)  # parts the copies that resampling made
+        # This parts the copies that resampling made.
+        self.walk(walkers, walkers.x.copy(), 3 * self.accepts, rng, prior_power=self.space.prior_power)
         return {
-            "live": np.column_stack([walkers.x, walkers.ln_likelihood]),
+            "live": np.column_stack([walkers.x, self.space.heights(walkers)]),
             "dead": np.empty((0, walkers.x.shape[1] + 1)),
             "window": np.array([ln_mass, ln_mass_error]),
             "steps": np.array(4 * self.accepts),
@@ -79,15 +81,15 @@ class NestedSampling:
 
     def advance(self, state: State, rng: np.random.Generator) -> State:
         internal = _CompiledWalk(self.walk, int(state["steps"]))
-        x, ln_likelihood = state["live"][:, :-1].copy(), state["live"][:, -1].copy()
+        x, heights = state["live"][:, :-1].copy(), state["live"][:, -1].copy()
         sampler = dynesty.NestedSampler(
-            lambda point: self.space.evaluate(point[None]).ln_likelihood[0],
+            lambda point: self.space.heights(self.space.evaluate(point[None]))[0],
             lambda cube: internal.origin + cube * internal.width,
             x.shape[1],
             nlive=self.live_points,
             bound="none",
             sample=internal,
-            live_points=[internal.to_cube(x), x, ln_likelihood],
+            live_points=[internal.to_cube(x), x, heights],
             rstate=rng,
             update_interval=10**12,
         )

@@ -97,12 +97,15 @@ class Space:
     """`window` scales the bounds that the program chooses; `railing` tells when they are too tight.
 
     Where no template follows the whole signal the likelihood `is_rugged`: it has a peak for each part that one can.
+    Walkers that start from the prior would never reach a high peak in its far tail. So they start evenly spread, with
+    a `prior_power` of 0, and the prior counts towards the `heights` that they climb.
     """
 
     def __init__(
         self, prior: Prior, rule: Quadrature, peak: Peak, window: float = WINDOW, is_rugged: bool = False
     ) -> None:
         self.prior, self.rule, self.peak, self.window, self.is_rugged = prior, rule, peak, window, is_rugged
+        self.prior_power = 0.0 if is_rugged else 1.0
         self._box = np.zeros((len(co.LABELS), 2))
         self._chosen = np.zeros(self._box.shape, bool)
         free, centre = prior.marginals, peak.point.copy()
@@ -222,6 +225,9 @@ class Space:
         co.evaluate(self.target, x, ln_prior, ln_likelihood, _NO_POINTS)
         return Walkers(x, ln_prior, ln_likelihood)
 
+    def heights(self, walkers: Walkers) -> Array:
+        return walkers.ln_likelihood + walkers.ln_prior if self.is_rugged else walkers.ln_likelihood
+
     def points(self, x: Array) -> Array:
         points = np.empty((len(x), len(at.NAMES)))
         co.evaluate(self.target, x, np.empty(len(x)), np.empty(0), points)
@@ -229,8 +235,8 @@ class Space:
             points[:, at.NAMES.index(name)] = value
         return points
 
-    def draw_prior(self, count: int, rng: np.random.Generator, power: float = 1.0) -> tuple[Walkers, float, float]:
-        """Draws from prior^power within the window, and the logarithm (with its error) of its mass there."""
+    def draw_prior(self, count: int, rng: np.random.Generator) -> tuple[Walkers, float, float]:
+        """Draws from prior^prior_power within the window, and the logarithm (with its error) of its mass there."""
         low, width = self._box[:, 0], np.ptp(self._box, axis=1)
         kept, ln_weights, tried, effective = [], [], 0, 0.0
         while effective < 3 * count and tried < 2**23:
@@ -238,7 +244,7 @@ class Space:
             x[:, self.free] += rng.random((len(x), len(self.free))) * width[self.free]
             co.evaluate(self.target, x, ln_prior, np.empty(0), _NO_POINTS)
             kept.append(x[ln_prior > -np.inf])
-            ln_weights.append(power * ln_prior[ln_prior > -np.inf])
+            ln_weights.append(self.prior_power * ln_prior[ln_prior > -np.inf])
             tried += len(x)
             weights = np.exp(np.concatenate(ln_weights))
             effective = weights.sum() ** 2 / np.sum(weights**2) if weights.any() else 0.0

@@ -56,7 +56,8 @@ def _walk(
             if not threshold < (np.inf if betas[rung] else 0.0):
                 continue
             new_likelihood = ln_likelihood_at(target)
-            if new_likelihood > floor and betas[rung] * (new_likelihood - ln_likelihood[i]) > threshold:
+            height = new_likelihood + (1 - prior_power) * new_prior
+            if height > floor and betas[rung] * (new_likelihood - ln_likelihood[i]) > threshold:
                 for k in range(len(trial)):
                     x[i, k] = trial[k]
                 ln_prior[i], ln_likelihood[i] = new_prior, new_likelihood
@@ -71,7 +72,7 @@ def blocks(space: Space) -> tuple[Array, Array]:
 
 
 class Walk:
-    """Moves walkers, in place, under prior^prior_power × likelihood^beta, above a likelihood floor."""
+    """Moves walkers, in place, under prior^prior_power × likelihood^beta, with their heights above a floor."""
 
     def __init__(self, space: Space) -> None:
         self.space = space
@@ -111,11 +112,11 @@ class Walk:
 
 
 def _cool(space: Space, count: int, rng: np.random.Generator, stops: tuple[float, ...]) -> list[Walkers]:
-    walk, steps, rugged = Walk(space), 4 * len(space.free), space.is_rugged
-    walkers, beta, populations = space.draw_prior(count, rng, 0.0 if rugged else 1.0)[0], 0.0, []
+    walk, steps = Walk(space), 4 * len(space.free)
+    walkers, beta, populations = space.draw_prior(count, rng)[0], 0.0, []
 
     def weights(step: float) -> Array:
-        heights = walkers.ln_likelihood + rugged * walkers.ln_prior
+        heights = space.heights(walkers)
         return np.exp(step * (heights - heights.max()))
 
     def surplus(step: float) -> float:
@@ -125,7 +126,7 @@ def _cool(space: Space, count: int, rng: np.random.Generator, stops: tuple[float
         while beta < stop:
             following = stop if surplus(stop - beta) >= 0 else beta + brentq(surplus, 0, stop - beta, rtol=0.01)
             walkers, beta = walkers[resample(weights(following - beta), count, rng)], following
-            walk(walkers, walkers.x.copy(), steps, rng, beta, prior_power=beta if rugged else 1.0)
+            walk(walkers, walkers.x.copy(), steps, rng, beta, prior_power=beta if space.is_rugged else 1.0)
         populations.append(walkers)
     return populations
 
@@ -133,8 +134,7 @@ def _cool(space: Space, count: int, rng: np.random.Generator, stops: tuple[float
 def anneal(space: Space, count: int, rng: np.random.Generator, stops: tuple[float, ...] = (1.0,)) -> list[Walkers]:
     """Cool walkers from the prior to each of the rising inverse temperatures `stops` (sequential Monte Carlo).
 
-    In a rugged space one annealing may lose any peak, so several of `count` walkers each are pooled. And the prior is
-    cooled with the likelihood, from an even spread: or no walker would reach a high peak in the prior's far tail.
+    In a rugged space one annealing may lose any peak, so several of `count` walkers each are pooled.
     """
     if not space.is_rugged:
         return _cool(space, count, rng, stops)
