@@ -36,8 +36,8 @@ _WALKERS = 384
 _EXTRINSIC = slice(at.DISTANCE, at.TIME)
 
 
-def _delay(rule: Quadrature, detector: int, points: Array) -> Array:
-    return project(rule.network, points[:, at.RA], points[:, at.SIN_DEC], 0.0, 0.0)[1][detector]
+def _delays(rule: Quadrature, points: Array) -> Array:
+    return project(rule.network, points[:, at.RA], points[:, at.SIN_DEC], 0.0, 0.0)[1]
 
 
 class Extrinsics(NamedTuple):
@@ -55,7 +55,7 @@ class Extrinsics(NamedTuple):
 class ExactEstimator:
     def __init__(self, event: Event, likelihood: StoredLikelihood, points: Array, seed: int = 0) -> None:
         self.event, self.seed, self.run_prior = event, seed, likelihood.prior
-        count = min(4096, BATCHES * max(1, len(points) // BATCHES))
+        count = min(_ROUND, BATCHES * max(1, len(points) // BATCHES))
         points = points[event.rng(seed).permutation(max(count, len(points)))[:count] % len(points)]
         self.fine = likelihood.fine.about(likelihood.best)
         self.coarse = self.fine.compress(self.fine.edges(32))
@@ -64,9 +64,10 @@ class ExactEstimator:
         if self.run_prior.marginals.keys() & set(at.EXTRINSIC):
             moved = points.copy()
             moved[:, _EXTRINSIC] = likelihood.best[_EXTRINSIC]
-            if "time" in self.run_prior.marginals:  # what the data fix is the arrival in the detector
-                loudest = int(np.argmax(self.peak.snr))
-                moved[:, at.TIME] += _delay(self.fine, loudest, points) - _delay(self.fine, loudest, moved)
+            if "time" in self.run_prior.marginals:
+                # The data fix the mean arrival. Keeping that of one detector would give the weights a heavy tail.
+                lags = _delays(self.fine, points) - _delays(self.fine, moved)
+                moved[:, at.TIME] += np.average(lags, axis=0, weights=self.peak.snr**2)
             ln_weights = self.fine.ln_likelihood(moved) - self.fine.ln_likelihood(points)
         self.extrinsics = Extrinsics(points[:, _EXTRINSIC], ln_weights)
 
