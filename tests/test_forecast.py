@@ -51,6 +51,15 @@ def test_loud_and_poorly_matched_signals_agree_with_sampler_runs_and_a_faint_one
     assert "no signal" in faint["note"].iloc[0]
 
 
+def test_a_signal_of_which_no_template_follows_half_leaves_a_note():
+    evidence = fast_evidence(FORECASTS["CE"].model_copy(update={"eos": FEW[:1]}))
+    masses = np.array([1.42, 1.27])
+    source = Sources.of(tuple(1.1 * masses), evidence.families[0].deformability(masses), [0.15], 100)
+    table = compare_with_exact(evidence, source, [0.1], 5)
+    assert table["exact"].isna().all()
+    assert "too eccentric" in table["note"].iloc[0]
+
+
 @pytest.mark.parametrize(
     ("name", "snr_cut", "count", "row"), [("CE", 30, 30, 29), ("ET", 12, 100, 19)], ids=["near", "in the prior's tail"]
 )
