@@ -120,15 +120,21 @@ def locate(
     peak = search(grid, prior, chirp_mass, tolerance, rng)
     grid = grid.heterodyne(at.coefficients_of(model, peak.point), np.full(len(peak.snr), peak.arrival))
     fine = grid.compress(grid.edges(FINE_BANDS))
-    best, cloud = _pilot(fine, prior, peak, rng)
+    is_eccentric, is_rugged = truth.get("eccentricity", 0) > 0, False
+    try:
+        best, cloud = _pilot(fine, prior, peak, rng)
+    except CheckError:
+        if not is_eccentric:
+            raise
+        (best, cloud), is_rugged = _pilot(fine, prior, peak, rng, True), True  # too faint for χ² to show it
 
     isco = isco_frequency(np.median(cloud[:, at.TOTAL_MASS]))
     if not truth and isco < data.frequencies[-1]:
         data = data.up_to(isco)
         grid = grid.between(0, data.frequencies[-1] + 0.5 / data.duration)
         fine = grid.compress(grid.edges(FINE_BANDS))
-    if is_rugged := _is_rugged(fine, best, truth.get("eccentricity", 0) > 0):
-        best, cloud = _pilot(fine.about(best), prior, Peak.at(best, cloud, fine), rng, is_rugged)
+    if _is_rugged(fine, best, is_eccentric) and not is_rugged:
+        (best, cloud), is_rugged = _pilot(fine.about(best), prior, Peak.at(best, cloud, fine), rng, True), True
     focus = Focus.on(fine, best, cloud, RUGGED_WINDOW if is_rugged else WINDOW, TOLERANCE, is_rugged)
     log.info(
         "Found the signal: chirp mass %.5f M☉, SNR %.1f, band %g to %.0f Hz, %d nodes",
