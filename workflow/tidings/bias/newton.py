@@ -86,6 +86,15 @@ def back_substitute(factor: Array, vector: Array, size: int) -> None:
         vector[i] /= factor[i, i]
 
 
+@formula
+def solve(factor: Array, vector: Array, size: int) -> None:
+    for i in range(size):
+        for k in range(i):
+            vector[i] -= factor[i, k] * vector[k]
+        vector[i] /= factor[i, i]
+    back_substitute(factor, vector, size)
+
+
 @subroutine
 def newton_step(land: Landscape, size: int, hessians: float, fishers: float) -> bool:
     """The step, and Cholesky's factor, for a blend of the two matrices. False if that is not positive definite."""
@@ -101,10 +110,7 @@ def newton_step(land: Landscape, size: int, hessians: float, fishers: float) -> 
             if i == j and not total > 0:
                 return False
             factor[i, j] = np.sqrt(total) if i == j else total / factor[j, j]
-        for k in range(i):
-            step[i] -= factor[i, k] * step[k]
-        step[i] /= factor[i, i]
-    back_substitute(factor, step, size)
+    solve(factor, step, size)
     return True
 
 

@@ -47,7 +47,7 @@ def ascend(land: Landscape, stars: Stars, y: Array, size: int, tolerance: float,
     """Climbs from y, and enters the peak in the table. Returns its height."""
     height = climb(land, stars, y, size, False, tolerance)
     is_high = height > peaks[0, HEIGHT] - 0.03 * snr_squared(land)
-    if is_high and len(stars.ln_prior) and land.spin_precision < np.inf and y[ETA] < 0.248:
+    if is_high and len(stars.ln_prior) and land.spin_precision < np.inf and y[ETA] < 0.2499:
         # Away from equal masses the spins may part, which a climb without η lets them do.
         tied, height = height, climb(land, stars, y, TIME, False, tolerance)
         height = climb(land, stars, y, size, False, tolerance) if height > tied + tolerance else height

@@ -4,6 +4,7 @@ Mass ratio meets the prior's bounds, and noise gives the likelihood several peak
 lattice, which is explored outwards from each peak. Each cell takes Laplace's approximation in chirp mass and spins.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from tidings.arrays import Array
 from tidings.bias import landscape as at
 from tidings.bias import newton
-from tidings.bias.landscape import ETA, SIZE, TIME, Landscape, Stars, copy
+from tidings.bias.landscape import CHI_1, CHI_2, ETA, SIZE, TIME, Landscape, Stars, copy
 from tidings.bias.survey import HEIGHT
 from tidings.jit import formula, subroutine
 from tidings.signal import binary
@@ -48,6 +49,26 @@ def widest_asymmetry(stars: Stars, chirp_mass: float) -> float:
     return low
 
 
+@formula
+def _bound_spins(land: Landscape, y: Array) -> tuple[float, float]:
+    """Cuts Newton's step where a spin passes ±1. Returns the height lost, and ln of the bound's effect on the width."""
+    step, factor, response = land.vectors[at.STEP], land.matrices[at.FACTOR], land.vectors[at.MEAN]
+    spin = CHI_1 if abs(y[CHI_1] + step[CHI_1]) > abs(y[CHI_2] + step[CHI_2]) else CHI_2
+    beyond = abs(y[spin] + step[spin]) - 1
+    if beyond < -0.3:
+        return 0.0, 0.0
+    for i in range(TIME):
+        response[i] = i == spin
+    newton.solve(factor, response, TIME)
+    sigmas = beyond / np.sqrt(2 * response[spin])
+    if beyond <= 0:
+        return 0.0, np.log(math.erfc(sigmas) / 2)
+    retreat = np.copysign(beyond, y[spin] + step[spin]) / response[spin]
+    for i in range(TIME):
+        step[i] -= retreat * response[i]
+    return sigmas**2, -np.log(np.sqrt(np.pi) * (sigmas + np.sqrt(sigmas**2 + 4 / np.pi)))  # erfc's tail, within 6 %
+
+
 @subroutine
 def _laplace(land: Landscape, stars: Stars, y: Array, before: Array) -> float:
     """ln ∫ likelihood × prior over chirp mass and spins. Moves y to their peak."""
@@ -67,9 +88,12 @@ def _laplace(land: Landscape, stars: Stars, y: Array, before: Array) -> float:
         for i in range(TIME):
             gain += land.vectors[at.GRADIENT, i] * step[i] / 2
             determinant *= land.matrices[at.FACTOR, i, i]
+        lost, ln_share = _bound_spins(land, y)
+        for i in range(TIME):
             y[i] += step[i]
-        last, value = height, height + min(gain, 0.5) - np.log(determinant)
-        if gain < 0.5:
+        last = height if gain >= lost else -np.inf  # a start beyond a bound has to come down
+        value = height + min(gain - lost, 0.5) + ln_share - np.log(determinant)
+        if abs(gain - lost) < 0.5:
             break
     return value
 
@@ -139,33 +163,36 @@ def _orient(land: Landscape, stars: Stars, grid: Lattice, peak: Array) -> tuple[
 
 @subroutine
 def _explore(land: Landscape, stars: Stars, grid: Lattice, peaks: Array, rows: int) -> bool:
-    """Visits the rows on both sides of each high peak. False if they are so many that they wrap around and meet."""
+    """Visits the rows on both sides of each peak. False if they are so many that they wrap around and meet."""
     scales, best, taken, met = grid.scales, grid.points[_ROW_BEST], 0, False
     for peak in peaks:
-        if peak[HEIGHT] > peaks[0, HEIGHT] - DEPTH:
-            middle = min(int(np.sqrt(1 - 4 * peak[ETA]) / scales[_ASYMMETRY_STEP]), rows - 1)
+        if len(peaks) > 1:
+            _orient(land, stars, grid, peak)
+        middle = min(int(np.sqrt(1 - 4 * peak[ETA]) / scales[_ASYMMETRY_STEP]), rows - 1)
+        copy(peak, best)
+        in_middle = _sum_row(land, stars, grid, middle)
+        for side in (1, -1):
             copy(peak, best)
-            in_middle = _sum_row(land, stars, grid, middle)
-            for side in (1, -1):
-                copy(peak, best)
-                row, last = middle + side, in_middle
-                while last > -np.inf and 0 <= row < rows:
-                    value, taken = _sum_row(land, stars, grid, row), taken + 1
-                    met = met or (value == -np.inf and taken >= _SIDE - 2)
-                    row, last = row + side, value if value > min(last, scales[_TOP] - DEPTH) else -np.inf
+            row, last = middle + side, in_middle
+            while last > -np.inf and 0 <= row < rows:
+                value, taken = _sum_row(land, stars, grid, row), taken + 1
+                met = met or (value == -np.inf and taken >= _SIDE - 2)
+                row, last = row + side, value if value > min(last, scales[_TOP] - DEPTH) else -np.inf
     return not met
 
 
 @subroutine
 def integrate(land: Landscape, stars: Stars, grid: Lattice, peaks: Array, fineness: float) -> float:
     """ln Z. A `fineness` above 1 multiplies the number of rows."""
-    sigma, reach = _orient(land, stars, grid, peaks[0])
-    asymmetry, widest = np.sqrt(1 - 4 * peaks[0, ETA]), widest_asymmetry(stars, peaks[0, at.CHIRP_MASS])
-    rows = int(np.ceil(fineness * max(6.0, 3 * widest / (np.sqrt(asymmetry**2 + 4 * reach) - asymmetry))))
-    scales = grid.scales
+    widest, narrowest, needed, high = widest_asymmetry(stars, peaks[0, at.CHIRP_MASS]), np.inf, 6.0, 0
+    while high < len(peaks) and peaks[high, HEIGHT] > peaks[0, HEIGHT] - DEPTH:  # the lattice must resolve each
+        sigma, reach = _orient(land, stars, grid, peaks[high])
+        asymmetry, narrowest, high = np.sqrt(1 - 4 * peaks[high, ETA]), min(narrowest, sigma), high + 1
+        needed = max(needed, 3 * widest / (np.sqrt(asymmetry**2 + 4 * reach) - asymmetry))
+    rows, scales = int(np.ceil(fineness * needed)), grid.scales
     while True:
-        scales[_ASYMMETRY_STEP], scales[_TIME_SPACING], scales[_TOP] = widest / rows, _TIME_STEP * sigma, -np.inf
-        fits, total = _explore(land, stars, grid, peaks, rows), 0.0
+        scales[_ASYMMETRY_STEP], scales[_TIME_SPACING], scales[_TOP] = widest / rows, _TIME_STEP * narrowest, -np.inf
+        fits, total = _explore(land, stars, grid, peaks[:high], rows), 0.0
         for cell in grid.visited[1 : grid.visited[0] + 1]:
             total += np.exp(grid.cells[cell] - scales[_TOP])
             grid.cells[cell] = -np.inf

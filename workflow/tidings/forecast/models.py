@@ -21,6 +21,7 @@ _MASSES = 4096  # in a table
 _PEAKS = 6  # kept for each model
 _TOLERANCE = 0.05  # of a peak's height
 _ALIKE = 300.0  # in Λ̃; of models this close, one is surveyed
+_LOUD = 30.0  # the SNR from which they must be ever closer
 _STARTS = 8  # mass ratios from which a model is surveyed if its Λ jumps, since no climb crosses a jump
 
 
@@ -54,7 +55,7 @@ def _hand_over(land: Landscape, stars: Stars, theirs: Array, ours: Array) -> Non
     """Climbs from the peaks of a similar model."""
     y = land.vectors[at.CLIMBER]
     for peak in theirs:
-        if peak[HEIGHT] > theirs[0, HEIGHT] - DEPTH - 0.005 * abs(theirs[0, HEIGHT]):
+        if peak[HEIGHT] > theirs[0, HEIGHT] - DEPTH - 0.03 * abs(theirs[0, HEIGHT]):
             copy(peak, y)
             ascend(land, stars, y, ETA + 1, _TOLERANCE, ours)
 
@@ -100,7 +101,8 @@ def ln_evidences(land: Landscape, models: Models, grid: Lattice, truth: Array, m
     places = np.interp(binary.component_masses(truth[at.CHIRP_MASS], q), masses, [0, _MASSES - 1]).astype(int)
     lambda_tilde = models.tides[:, [0, 1], places] @ binary.tilde_weights(q)
     order, out = np.argsort(lambda_tilde), np.empty(len(lambda_tilde))
-    surveyed = np.diff((lambda_tilde[order] - lambda_tilde.min()) // _ALIKE, prepend=-1) > 0
+    alike = _ALIKE * min(1.0, _LOUD / np.sqrt(land.data[at.POWER].sum()))
+    surveyed = np.diff((lambda_tilde[order] - lambda_tilde.min()) // alike, prepend=-1) > 0
     start = truth.copy()
     start[[at.CHI_1, at.CHI_2]] = 0.0
     loudest = _ln_evidences(land, models, grid, start, masses, order, surveyed, out)
