@@ -9,8 +9,9 @@ from conftest import tidings
 from tidings.bias.fisher import fisher
 from tidings.bias.methods import REPORTED, as_run, predict_bias, sample_bias
 from tidings.bias.settings import Analysis
-from tidings.bias.setup import Band, Sources
-from tidings.signal import binary
+from tidings.bias.setup import Band, Sources, model_of
+from tidings.signal import binary, taylorf2
+from tidings.signal.detectors import observatory
 from tidings.studies.eccentricity_runs import polished
 
 PAPER = Analysis.model_validate({"waveform": {"tidal_order": 6, "eccentricity_frequency": 20}})
@@ -117,6 +118,17 @@ def test_nonlinear_bias_keeps_to_the_bounds():
     table = predict_bias(PAPER, sources, "nonlinear")
     assert (sources.truth["symmetric_mass_ratio"] + table["bias_symmetric_mass_ratio"] <= 0.25 + 1e-12).all()
     assert (sources.truth["lambda_tilde"] + table["bias_lambda_tilde"] >= -1e-9).all()
+
+
+def test_no_template_far_along_the_ridge_of_free_spins_beats_the_nonlinear_peak():
+    analysis = PAPER.model_copy(update={"spin_width": 0.05})
+    source, model = Sources.of((1.96, 1.71), (18, 61), 0.043, 63, (-0.04, 0.05)), model_of(analysis)
+    f, spins = np.linspace(20, binary.isco_frequency(1.96 + 1.71), 100_000), np.array([0.722856, 0.082223])
+    power = f ** (-7 / 3) / observatory(analysis.detectors, 1e9)[2][0].at(f)
+    change = taylorf2.coefficients(model, (9.154938, 0.51512676), spins, (29.19, 5000)) - source.coefficients(model)[0]
+    overlap = np.average(np.exp(1j * (taylorf2.phase(change, f) + 2 * np.pi * f * 0.049635)), weights=power)
+    rival = abs(overlap) - np.sum((spins - [-0.04, 0.05]) ** 2) / (2 * 0.05**2 * 63**2)
+    assert 0.95 < rival < predict_bias(analysis, source, "nonlinear")["match"][0] + 1e-4
 
 
 def test_population_from_a_table(tmp_path):

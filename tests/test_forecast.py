@@ -9,7 +9,7 @@ from tidings.config import load_config
 from tidings.errors import TidingsError
 from tidings.forecast import population
 from tidings.forecast.check import compare_with_exact
-from tidings.forecast.settings import Forecast
+from tidings.forecast.settings import Distribution, Forecast
 from tidings.inference.result import read_result
 from tidings.settings import EosSource
 from tidings.studies.forecasts import fast_evidence, run_forecast
@@ -51,6 +51,15 @@ def test_loud_and_poorly_matched_signals_agree_with_sampler_runs_and_a_faint_one
     assert "no signal" in faint["note"].iloc[0]
 
 
+def test_spins_that_part_and_reach_their_bound_agree_with_a_sampler_run():
+    analysis = FORECASTS["ET"].analysis.model_copy(update={"spin_width": 0.1})
+    changes = {"eos": FEW[3:], "analysis": analysis, "mass": Distribution(low=1, high=2)}
+    evidence, masses = fast_evidence(FORECASTS["ET"].model_copy(update=changes)), np.array([1.8, 1.65])
+    source = Sources.of(tuple(1.05 * masses), evidence.families[0].deformability(masses), [0.02], 235, (-0.06, -0.07))
+    table = compare_with_exact(evidence, source, [0.05], None)
+    assert table["fast"].to_numpy() == pytest.approx(table["exact"].to_numpy(), abs=0.3)
+
+
 def test_a_signal_of_which_no_template_follows_half_leaves_a_note():
     evidence = fast_evidence(FORECASTS["CE"].model_copy(update={"eos": FEW[:1]}))
     masses = np.array([1.42, 1.27])
@@ -61,7 +70,9 @@ def test_a_signal_of_which_no_template_follows_half_leaves_a_note():
 
 
 @pytest.mark.parametrize(
-    ("name", "snr_cut", "count", "row"), [("CE", 30, 30, 29), ("ET", 12, 100, 19)], ids=["near", "in the prior's tail"]
+    ("name", "snr_cut", "count", "row"),
+    [("CE", 30, 30, 29), ("ET", 12, 100, 19), ("ET", 12, 100, 10)],
+    ids=["near", "in the prior's tail", "too faint for χ²"],
 )
 def test_exact_evidence_finds_a_second_peak(name, snr_cut, count, row):
     cut = FORECASTS[name].population.model_copy(update={"snr_cut": snr_cut})

@@ -4,17 +4,18 @@ import numpy as np
 
 from tidings.arrays import Array
 from tidings.bias import landscape as at
-from tidings.bias.landscape import FREE_TIDES, LAMBDA_TILDE, SIZE, Landscape, Stars, copy, free_tides
+from tidings.bias.landscape import ETA, FREE_TIDES, LAMBDA_TILDE, SIZE, Landscape, Stars, copy, free_tides
 from tidings.bias.newton import climb
 from tidings.bias.settings import Analysis
 from tidings.bias.setup import Bands, Sources, model_of
 from tidings.bias.survey import HEIGHT, ascend, clear, fit_window, survey
-from tidings.jit import kernel
+from tidings.jit import kernel, subroutine
 from tidings.signal import binary
 
 _GOOD_MATCH = 0.998  # no other peak can beat one that matches this well
 # With spins, more peaks lie along Λ̃, about 400 apart, than the survey finds.
 _SCAN = np.concatenate([np.arange(0.0, 3000, 150), np.arange(3000.0, 6001, 500)])
+_ETAS = np.geomspace(0.21, 0.02, 10)
 
 
 def true_templates(sources: Sources) -> Array:
@@ -24,6 +25,19 @@ def true_templates(sources: Sources) -> Array:
     templates[:, [at.CHIRP_MASS, at.CHI_1, at.CHI_2, at.ETA, LAMBDA_TILDE]] = np.transpose([truth[k] for k in names])
     templates[:, at.SHARE] = 0.3
     return templates
+
+
+@subroutine
+def _follow_ridge(land: Landscape, stars: Stars, truth: Array, peaks: Array) -> None:
+    """Free spins make a long ridge towards unequal masses, with peaks of its own."""
+    y, total = land.vectors[at.CLIMBER], at.snr_squared(land)
+    for eta in _ETAS:
+        lost = min(0.3 * total, total - peaks[0, HEIGHT])
+        for start, cuts in ((truth, (lost, 0.0)), (peaks[0], (lost / 2, lost / 4))):
+            copy(start, y)
+            y[ETA], y[LAMBDA_TILDE] = eta, y[LAMBDA_TILDE] * (eta / y[ETA]) ** 2  # which keeps the tidal phase
+            fit_window(land, stars, y, ETA, cuts, 1.0)
+            ascend(land, stars, y, SIZE, 1e-8 * total, peaks)
 
 
 @kernel
@@ -49,6 +63,8 @@ def _find_peaks(
                 fit_window(land, stars, y, LAMBDA_TILDE, (0.0, 0.0), 1.0)
                 if climb(land, stars, y, LAMBDA_TILDE, False, 1e-5 * total) > (match - 0.005) * total:
                     ascend(land, stars, y, SIZE, 1e-8 * total, peaks)
+        if land.spin_precision < np.inf:
+            _follow_ridge(land, stars, truths[row], peaks)
         out[row, HEIGHT] = -np.inf
         for peak in peaks:
             if peak[HEIGHT] > out[row, HEIGHT] - 0.001 * total and peak[HEIGHT] > -np.inf:
