@@ -43,6 +43,7 @@ def check(forecasts: dict[str, Forecast], sources: int, folder: Path) -> None:
         axes.plot(table["exact"], difference, marker, color=style["color"], fillstyle="none", label=as_text(name))
         tables.append(table.assign(population=name))
     axes.axhline(0, **TRUTH)
+    axes.set_xscale("symlog", linthresh=1)
     axes.set(xlabel="Exact ln Bayes factor", ylabel="Fast less exact")
     figure.legend(loc="outside right upper")
     write(folder, {"table-02-fast-against-exact": pd.concat(tables), "figure-02-fast-against-exact": figure})
