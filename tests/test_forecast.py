@@ -9,7 +9,7 @@ from tidings.config import load_config
 from tidings.errors import TidingsError
 from tidings.forecast import population
 from tidings.forecast.check import compare_with_exact
-from tidings.forecast.settings import Distribution, Forecast
+from tidings.forecast.settings import Distribution, Forecast, Population
 from tidings.inference.result import read_result
 from tidings.settings import EosSource
 from tidings.studies.forecasts import fast_evidence, run_forecast
@@ -138,6 +138,18 @@ def test_an_unphysical_column_is_named(name, value, tmp_path):
     settings = {"true_eos": "SLY", "eos": ["H4"], "mass": {"low": 1, "high": 2}, "analysis": {"spin_width": 0.1}}
     with pytest.raises(TidingsError, match=f": {name} "):
         run_forecast(Forecast(**settings, population={"file": str(tmp_path / "sources.csv"), "events": 1}))
+
+
+def test_distances_in_gigaparsecs_beside_redshifts_are_refused(tmp_path):
+    path = tmp_path / "sources.csv"
+    path.write_text("mass_1_source,mass_2_source,eccentricity,redshift,luminosity_distance\n1.5,1.3,0,0.2,1.01\n")
+    forecast = Forecast(true_eos="SLY", eos=["H4"], mass={"low": 1, "high": 2}, population={"file": str(path)})
+    with pytest.raises(TidingsError, match="do not fit its distances"):
+        run_forecast(forecast)
+
+
+def test_a_count_may_have_an_exponent():
+    assert Population(**yaml.safe_load("{file: sources.csv, events: 1e4}")).events == 10_000
 
 
 def test_maps_of_a_light_source_with_a_model_given_twice(tmp_path):

@@ -112,11 +112,33 @@ def test_gaps_matter_only_within_the_signal(series, tmp_path):
         ({"trigger_time": START + 100}, "lacks"),
         ({"detectors": {"H1": {"asd": None, "psd": "aLIGO_O4_high_asd.txt"}}}, "Is the file its asd"),
         ({"detectors": {"H1": {"asd": "CE_asd.txt"}}}, "right curve"),
+        ({"duration": 16}, "Raise duration"),
+        ({"priors": {"ra": 13.163}}, "radians"),
+        ({"priors": {"dec": "Uniform(-24, -23)"}}, "radians"),
     ],
 )
 def test_data_that_cannot_serve_are_refused(changes, words, series, tmp_path):
     with pytest.raises(TidingsError, match=words):
         prepare(settings(written(series, tmp_path), **changes))
+
+
+@pytest.mark.parametrize("power", [0.5, 2])
+def test_a_noise_curve_off_by_two_is_refused(power, series, tmp_path):
+    with pytest.raises(TidingsError, match="one-sided"):
+        prepare(settings(written(series * power**0.5, tmp_path)))
+
+
+def test_another_detectors_text_file_is_refused(series, tmp_path):
+    header = f"Gravitational wave strain for GW0_R1 for L1\n4096 samples per second\nstarting GPS {START} duration 64"
+    np.savetxt(tmp_path / "strain.txt", series.value, header=header)
+    with pytest.raises(TidingsError, match="holds L1's strain"):
+        read_data(settings(tmp_path / "strain.txt"))
+
+
+def test_a_result_never_replaces_its_strain(series, tmp_path):
+    path = written(series, tmp_path)
+    with pytest.raises(TidingsError, match="one of the run's inputs"):
+        sample(settings(path), path)
 
 
 @pytest.mark.parametrize(("prior", "percentiles"), [("narrow", [112, 506, 984]), ("broad", [57, 403, 962])])

@@ -1,3 +1,4 @@
+import os
 import re
 import tomllib
 
@@ -38,9 +39,12 @@ def test_only_what_depends_on_a_change_reruns(project):
     pd.testing.assert_frame_equal(table().drop("my eos"), before, check_dtype=False, check_exact=True)
 
     save_curve(1.1)
+    os.utime(project / "my eos.dat", (1e9, 1e9))  # as `mv` or `rsync -a` may leave it
     assert jobs(snakemake(project, "--dry-run", "quick")) == one_model
     assert jobs(snakemake(project, "--dry-run", "quick", "--config", "runs={snr-17: {seed: 5}}")) == one_model
     assert jobs(snakemake(project, "--dry-run", "quick", "--config", "runs={quick: {seed: 5}}"))["posterior"] == 1
+    mistyped = "runs={quick: {prior: mien.prior}}"
+    assert "mien.prior: no such file" in snakemake(project, "--cores", 1, "quick", "--config", mistyped, fails=True)
     snakemake(project, "--report", "report.html", "results/quick/bias.csv")
     assert "bias.csv" in (project / "report.html").read_text()
 
@@ -54,6 +58,8 @@ def test_only_what_depends_on_a_change_reruns(project):
         ("runs: {x: {like: nothing}}", "not defined"),
         ("rankings: {x: [nobody]}", "nobody"),
         ("eos: [SLY, sly]", "names two"),
+        ("eos: [SLY, data/mien.csv]", "no file 'data/mien.csv'"),
+        ("rankings:\n  x: [quick]\n  x: [snr-17]", "given twice"),
     ],
 )
 def test_bad_config_stops_before_any_job(text, words, project):

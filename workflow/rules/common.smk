@@ -1,5 +1,6 @@
 """What all rules share: the checked settings, and how a rule calls the library."""
 
+import hashlib
 import json
 import re
 import sys
@@ -8,11 +9,15 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 from snakemake.settings.types import DeploymentMethod
 
-from tidings.config import DOWNLOADS, NAME_PATTERN, OUTPUTS, load_config, posterior_path
+from tidings.config import DOWNLOADS, NAME_PATTERN, OUTPUTS, files_read, is_result, load_config, posterior_path
 from tidings.errors import TidingsError
-from tidings.files import BUNDLE, PACKAGE
+from tidings.files import BUNDLE, PACKAGE, fingerprint
+from tidings.settings import read_yaml
 
 try:
+    for path in map(Path, workflow.configfiles):
+        if path.suffix != ".json":
+            read_yaml(path)  # Snakemake's reader lets the last of two equal keys win
     SETTINGS = load_config(config)
 except TidingsError as error:
     raise WorkflowError(str(error)) from None
@@ -38,12 +43,25 @@ wildcard_constraints:
 
 
 def step(function, **arguments):
-    """A call of a function in tidings.studies. It holds just the settings used, so only they can cause a rerun."""
-    return lambda wildcards: [function, json.dumps(to_jsonable_python(resolved(arguments, wildcards)))]
+    """A call of a function in tidings.studies. It holds just the settings used, so only they can cause a rerun.
+
+    It holds a digest of the files that they name too, since Snakemake overlooks a file replaced by an older one.
+    """
+
+    def call(wildcards):
+        settings = {key: value(wildcards) if callable(value) else value for key, value in arguments.items()}
+        contents = " ".join(fingerprint(path) for path in files_read(settings) if path.is_file())
+        return [function, json.dumps(to_jsonable_python(settings)), hashlib.sha256(contents.encode()).hexdigest()[:16]]
+
+    return call
 
 
-def resolved(arguments, wildcards):
-    return {key: value(wildcards) if callable(value) else value for key, value in arguments.items()}
+def existing(files):
+    """For a missing input, Snakemake would keep an old result, whatever else has changed."""
+    for path in files:
+        if not is_result(path) and not Path(path).exists():
+            raise WorkflowError(f"{path}: no such file.")
+    return list(map(str, files))
 
 
 def written_by(function, folder):
@@ -66,7 +84,7 @@ def observations(names):
 
 
 def observed_files(names):
-    return [observation.file for observation in observations(names).values()]
+    return existing([observation.file for observation in observations(names).values()])
 
 
 def evidence_files(group):
@@ -83,5 +101,5 @@ def present_parts(wildcards):
     return [path for path in STUDY_PARTS + EVENT_PARTS if path in needed_parts(wildcards) or Path(path).is_file()]
 
 
-def run_inputs(run):
-    return [str(path) for path in run.input_files()]
+def inputs_of(settings):
+    return existing(settings.input_files())

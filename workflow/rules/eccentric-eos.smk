@@ -19,7 +19,7 @@ for label, forecast in JOINED.forecasts.items():
         name:
             f"forecast_{re.sub(r'[^A-Za-z0-9]', '_', label.replace('+', '_plus'))}"
         input:
-            forecast.input_files(),
+            inputs_of(forecast),
         output:
             [path for part in forecast.parts() for path in written_by(f"forecast.{part}", f"{JOINED_FOLDER}/{label}")],
         params:
@@ -55,7 +55,7 @@ rule population_verdicts:
 rule forecast_check:
     """The fast evidence against sampler runs."""
     input:
-        sorted({path for forecast in CHECKED.values() for path in forecast.input_files()}),
+        sorted({path for forecast in CHECKED.values() for path in inputs_of(forecast)}),
     output:
         written_by("eccentric_eos.check", JOINED_FOLDER),
     params:

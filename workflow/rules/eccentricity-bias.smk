@@ -8,7 +8,7 @@ BIAS_FILES = files_of(BIAS_FOLDER, *(function for function in OUTPUTS if functio
 rule fisher_errors:
     """Table 1 and Figures 3, 5, 6, 17 and 18."""
     input:
-        run_inputs(SETTINGS.runs[BIAS.reference]),
+        inputs_of(SETTINGS.runs[BIAS.reference]),
     output:
         written_by("eccentricity_fisher.errors", BIAS_FOLDER),
     params:
@@ -31,7 +31,7 @@ rule fisher_errors:
 rule population_bias:
     """Figures 12 and 13."""
     input:
-        run_inputs(SETTINGS.runs[BIAS.reference]),
+        inputs_of(SETTINGS.runs[BIAS.reference]),
         BIAS.population_eos.files(),
     output:
         written_by("eccentricity_fisher.population", BIAS_FOLDER),
@@ -106,7 +106,7 @@ rule biased_posteriors:
 rule eccentricity_scan:
     """Table 2 and Figure 9."""
     input:
-        run_inputs(SETTINGS.runs[BIAS.reference]),
+        inputs_of(SETTINGS.runs[BIAS.reference]),
         paths(SETTINGS.matching_runs(BIAS.scan)),
     output:
         written_by("eccentricity_runs.scan", BIAS_FOLDER),

@@ -63,7 +63,7 @@ rule event_inference:
     """The spectral family against the public GW170817 posterior."""
     input:
         observed_files(EVENTS.inference.events),
-        EVENTS.inference.input_files(),
+        inputs_of(EVENTS.inference),
     output:
         written_by("inference.constraints", f"{EVENTS_FOLDER}/inference"),
     params:

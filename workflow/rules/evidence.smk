@@ -68,7 +68,7 @@ rule inference:
     """A parametrized family or an ensemble, against events and pulsars."""
     input:
         lambda w: observed_files(SETTINGS.inferences[w.name].events),
-        lambda w: SETTINGS.inferences[w.name].input_files(),
+        lambda w: inputs_of(SETTINGS.inferences[w.name]),
     output:
         written_by("inference.constraints", "results/inferences/{name}"),
     params:
@@ -116,7 +116,7 @@ rule quick_ranking:
 rule quick_bias:
     """The predicted bias for the quick injection."""
     input:
-        run_inputs(SETTINGS.runs["quick"]),
+        inputs_of(SETTINGS.runs["quick"]),
     output:
         written_by("rankings.bias_of_run", "results/quick"),
     params:

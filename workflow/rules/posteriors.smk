@@ -24,7 +24,7 @@ rule download:
 rule posterior:
     """Sample one run. Its checkpoints are not outputs, so they outlive a failed job."""
     input:
-        lambda w: run_inputs(SETTINGS.all_runs[w.name]),
+        lambda w: inputs_of(SETTINGS.all_runs[w.name]),
     output:
         posterior_path("{name}"),
     params:

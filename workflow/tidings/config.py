@@ -55,6 +55,26 @@ class Inference(Strict):
         return self
 
 
+def files_read(settings: Any) -> list[Path]:
+    """The files that these settings name, but for those that the workflow writes."""
+    match settings:
+        case dict():
+            return [path for value in settings.values() for path in files_read(value)]
+        case Run() | Forecast() | Inference():
+            paths = [Path(name) for name in settings.input_files()]
+        case EosSource():
+            paths = settings.files()
+        case Observation():
+            paths = [Path(settings.file)]
+        case _:
+            return []
+    return [path for path in paths if not is_result(path)]
+
+
+def is_result(path: Path | str) -> bool:
+    return Path(path).is_relative_to("results")
+
+
 class EccentricityBias(Strict):
     """Each key but the last two names runs."""
 
@@ -211,7 +231,9 @@ class Config(Strict):
             if not (name in self.eccentric_eos.forecasts and self.eccentric_eos.forecasts[name].population):
                 raise ValueError(f"there is no forecast of a population named '{name}'")
         labels = [source.label for source in self.eos]
-        for label in labels:
+        for source, label in zip(self.eos, labels, strict=True):
+            if "/" in source.source and not Path(source.source).exists():
+                raise ValueError(f"there is no file '{source.source}'")
             if labels.count(label) > 1 or not re.fullmatch(NAME_PATTERN, label):
                 raise ValueError(f"'{label}' cannot name a model, or names two: give one as {{source: ..., name: ...}}")
         return self

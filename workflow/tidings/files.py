@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -34,6 +35,13 @@ def atomic(path: Path | str) -> Iterator[Path]:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def fingerprint(path: Path) -> str:
+    """Changes when the file does. A large file goes by its size and date, since planning must not read it."""
+    status = path.stat()
+    return sha256(path) if status.st_size < 2**24 else f"{status.st_size} {status.st_mtime_ns}"
 
 
 def file_stem(path: Path) -> str:

@@ -18,6 +18,7 @@ from pydantic import (
     PositiveFloat,
     ValidationError,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -34,6 +35,13 @@ MAX_SETTINGS_VALUES = 10**6
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _count_with_exponent(cls, value: Any, info: ValidationInfo) -> Any:
+        """YAML reads 1e4 as text."""
+        is_count = cls.model_fields[str(info.field_name)].annotation is int
+        return float(value) if is_count and re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", str(value)) else value
 
     def require_one(self, *choices: tuple[str, ...]) -> None:
         """Exactly one of these groups of keys is given, and wholly."""
@@ -54,6 +62,7 @@ def _locate(name: str, info: ValidationInfo) -> str:
 Source = Annotated[str, AfterValidator(_locate)]
 Mass = Annotated[float, Field(ge=0.1, le=20)]
 Angle = Annotated[float, Field(ge=-6.2832, le=6.2832)]  # bounded, so that degrees cannot pass for radians
+Declination = Annotated[float, Field(ge=-1.5708, le=1.5708)]
 Spin = Annotated[float, Field(gt=-1, lt=1)]
 _lower_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Sampler = Annotated[Literal["dynesty", "mcmc"], _lower_case]
@@ -101,7 +110,7 @@ class Injection(Strict):
     luminosity_distance: PositiveFloat | None = None
     snr: PositiveFloat | None = None
     ra: Angle = 0.3724
-    dec: Annotated[float, Field(ge=-1.5708, le=1.5708)] = 0.8108
+    dec: Declination = 0.8108
     theta_jn: Annotated[float, Field(ge=0, le=3.1416)] = 0.0
     psi: Angle = 0.0
     phase: Angle = 0.0

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tidings.settings import Angle, Detector, Detectors, Injection, Strict, Waveform
+from tidings.settings import Angle, Declination, Detector, Detectors, Injection, Strict, Waveform
 
 Width = Annotated[float, Field(ge=0, allow_inf_nan=True)]
 
@@ -15,7 +15,7 @@ class Analysis(Strict):
     detectors: Detectors = {"H1": Detector(asd="aLIGO_O4_high_asd.txt")}
     # The direction only weighs the detectors of a network against each other, since each source states its SNR.
     ra: Angle = Injection.model_fields["ra"].default
-    dec: Angle = Injection.model_fields["dec"].default
+    dec: Declination = Injection.model_fields["dec"].default
     theta_jn: Angle = 0.0
     psi: Angle = 0.0
     minimum_frequency: Annotated[float, Field(ge=2, le=200)] = 20.0

@@ -18,7 +18,12 @@ from tidings.cli.project import init, step
 from tidings.cli.sample import sample
 from tidings.errors import TidingsError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for command in (eos, evidence, infer, weigh, bias, forecast, sample, init):
     app.command()(command)
 app.command(hidden=True)(step)

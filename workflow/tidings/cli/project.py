@@ -27,8 +27,8 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     print(f"Wrote a project in {folder}. There, edit config/config.yaml and run: snakemake --cores 2 quick")
 
 
-def step(name: str, arguments: str) -> None:
-    """Run one step of the workflow: a function of tidings.studies, with its arguments as JSON."""
+def step(name: str, arguments: str, digest: str) -> None:
+    """Run a function of tidings.studies, with its arguments as JSON. The digest of its files serves Snakemake alone."""
     from pydantic import validate_call
 
     module, _, function = name.partition(".")

@@ -65,8 +65,14 @@ def _from_file(path: Path, forecast: Forecast) -> dict[str, Array]:
             raise TidingsError(f"{path}: {name} must lie between -1 and 1.")
         if not name.startswith("chi") and column.min() < 0:
             raise TidingsError(f"{path}: {name} has a negative value, {column.min():g}.")
-    if "redshift" not in c:
-        c["redshift"] = redshift_at(c["luminosity_distance"])
+    if "luminosity_distance" in c:
+        expected = redshift_at(c["luminosity_distance"])
+        c.setdefault("redshift", expected)
+        # Wide enough for another cosmology, and for a galaxy's own motion.
+        if not np.allclose(c["redshift"], expected, rtol=0.3, atol=0.01):
+            raise TidingsError(
+                f"{path}: its redshifts do not fit its distances, taken in Mpc. Mend or drop one column."
+            )
     c.setdefault("luminosity_distance", np.interp(c["redshift"], *hubble_diagram()[::-1]))
     if "snr" not in c and c["luminosity_distance"].min() <= 0:
         raise TidingsError(f"{path}: a source at zero distance needs a column snr.")
@@ -96,7 +102,7 @@ def detected_sources(
         if (population.file and found < count) or (len(kept) > _MAX_BATCHES_WITHOUT_DETECTION and found < len(kept)):
             raise TidingsError(
                 f"Only {found} sources pass the SNR cut of {population.snr_cut:g}, and {count} are needed. "
-                + ("Lower 'events'." if population.file else "Lower highest_distance.")
+                + ("Lower 'events' or snr_cut." if population.file else "Lower highest_distance.")
             )
     table = pd.concat(kept)
     c = {name: column.to_numpy() for name, column in table.iloc[rng.permutation(len(table))[:count]].items()}

@@ -18,6 +18,7 @@ from tidings.signal import binary
 Map = Callable[[Numeric], Numeric]
 _TAIL = 1e-12  # probability left out at an unbounded end
 _LIMITS = {"mass_ratio": (1e-3, 1), "chi_1": (-1, 1), "chi_2": (-1, 1), "eccentricity": (0, 1)}
+_ANGLES = {"ra": 2 * np.pi, "dec": np.pi / 2, "theta_jn": np.pi, "psi": 2 * np.pi}  # their greatest sizes
 _ALIASES = {"cos_theta_jn": "theta_jn", "sin_dec": "dec"}
 
 
@@ -142,6 +143,8 @@ def tabulate(priors: PriorDict, epoch: float, redshift: float | None = None, fam
             if type(entry) is not Uniform or not np.isclose(np.sin(entry.maximum - entry.minimum), 0, atol=1e-3):
                 raise TidingsError("The phase is marginalized, so its prior must be uniform from 0 to 2π.")
             continue
+        if name in _ANGLES and any(_ANGLES[name] + 0.01 < abs(end) < np.inf for end in (entry.minimum, entry.maximum)):
+            raise TidingsError(f"The prior on {name} passes ± {_ANGLES[name]:.3f}. Angles are in radians.")
         ours, forward, back = _variable(name, epoch)
         if isinstance(entry, Constraint):
             low, high = sorted(forward(np.array([entry.minimum, entry.maximum], float)))

@@ -107,6 +107,8 @@ def sample(run: Run, out: Path) -> dict[str, Any]:
     began = time.monotonic()
     if out.suffix not in (".hdf5", ".h5") or out.is_dir():
         raise TidingsError(f"{out}: a result is an HDF5 file, so its name must end in .hdf5.")
+    if out.resolve() in [path.resolve() for path in run.input_files()]:
+        raise TidingsError(f"{out} is one of the run's inputs. Give the result another name.")
     out.parent.mkdir(parents=True, exist_ok=True)
     likelihood, priors, truth = prepare(run)
     record = {

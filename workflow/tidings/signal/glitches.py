@@ -61,10 +61,12 @@ def require_no_glitch(data: Data) -> None:
         energy = uniform_filter1d(white**2, size, mode="wrap") * size * 2 * len(white) / data.duration
         expected = 2 * np.ptp(data.frequencies) * _GLITCH_SECONDS
         typical = np.quantile(energy, 0.75)
-        if not 0.25 < np.quantile(energy, 0.9) / expected < 4 + 1e-3 * energy.max() / expected:
+        # Zeros may fill much of the duration, and a glitch may ring. A two-sided PSD, which is half, must fail.
+        middle, high, ringing = np.quantile(energy, [0.5, 0.9, 1]) / expected * [1, 1, 1e-3]
+        if not (middle < 1.7 + ringing and 0.6 < high < 4 + ringing):
             raise TidingsError(
                 f"{name}: the data hold {typical / expected:.2g} times the power that the noise curve gives. "
-                "Is it the right curve, for the right band?"
+                "Is it the right curve, one-sided, and for the right band?"
             )
         excess = energy - max(expected, typical) - 5 * np.sqrt(2 * expected)
         if excess.max() > LOUD**2:

@@ -52,7 +52,8 @@ def _read_text(path: Path) -> Series:
     start = re.search(r"starting GPS (\d+(?:\.\d+)?)", text[:2000])
     if rate and start:
         values = pd.read_csv(io.BytesIO(text.encode()), comment="#", header=None, dtype=float)[0].to_numpy()
-        return Series(path, float(start[1]), float(rate[1]), values)
+        site = re.search(r"strain for \S+ for ([A-Z]\d)\b", text[:2000])
+        return Series(path, float(start[1]), float(rate[1]), values, site and site[1])
     table = read_table(path)
     if table.width != 2:
         raise TidingsError(f"{path}: expected GWOSC's header, or two columns of GPS time and strain.")

@@ -48,9 +48,10 @@ def _segment(series: Series, run: Run, trigger: float, chirp_mass: float, start_
     lead = trigger - segment.start - TAPER
     if 1.01 * chirp_time(chirp_mass, run.minimum_frequency) > lead:
         lowest = (1.01 * chirp_time(chirp_mass, 1.0) / max(lead, 0.01)) ** (3 / 8)
+        mend = "Raise duration" if series.start < start_time else "Give a longer stretch"
         raise TidingsError(
             f"{series.path}: from {run.minimum_frequency:g} Hz the signal is longer than the {lead:.1f} s of unbroken "
-            f"data before the trigger. Give a longer stretch, or set minimum_frequency to {np.ceil(lowest):.0f}."
+            f"data before the trigger. {mend}, or set minimum_frequency to {np.ceil(lowest):.0f}."
         )
     return segment
 
