@@ -24,6 +24,7 @@ from tidings.evidence.posterior import read_event
 from tidings.files import BUNDLE
 from tidings.forecast.check import compare_with_exact
 from tidings.forecast.population import detected_sources
+from tidings.forecast.settings import Distribution
 from tidings.inference.result import read_result
 from tidings.inference.run import sample
 from tidings.settings import EosSource
@@ -193,6 +194,23 @@ def test_fast_evidence_on_many_sources(count, snr_cut, name):
     assert stacked["fast"].to_numpy() == pytest.approx(stacked["exact"].to_numpy(), abs=1, rel=0.15)
     if snr_cut == 30:
         assert near["fast"].to_numpy() == pytest.approx(near["exact"].to_numpy(), abs=0.3, rel=0.15)
+
+
+@pytest.mark.parametrize(("name", "width"), [("ET", 0.1), ("CE", 0.05)])
+def test_fast_evidence_with_wide_spins(name, width):
+    forecast = load_config({}).eccentric_eos.forecasts[name]
+    changes = {
+        "analysis": forecast.analysis.model_copy(update={"spin_width": width}),
+        "population": forecast.population.model_copy(update={"snr_cut": 60}),
+        "mass": Distribution(low=1, high=2),
+        "eos": [EosSource(source=name) for name in ("SLY", "SKOP", "MPA1", "H4")],
+    }
+    forecast = forecast.model_copy(update=changes)
+    evidence = fast_evidence(forecast)
+    drawn = detected_sources(forecast, evidence.band, evidence.families[0], 12, np.random.default_rng(60))
+    table = compare_with_exact(evidence, *drawn, 1000)
+    print("\n", name, "worst difference:", (table["fast"] - table["exact"]).abs().max())
+    assert table["fast"].to_numpy() == pytest.approx(table["exact"].to_numpy(), abs=0.3, rel=0.15)
 
 
 def test_twenty_injections_give_back_their_member_of_the_family(tmp_path):
