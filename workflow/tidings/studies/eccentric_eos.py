@@ -34,6 +34,7 @@ def populations(verdicts: dict[str, Path], folder: Path) -> None:
 
 def check(forecasts: dict[str, Forecast], sources: int, folder: Path) -> None:
     figure, (axes,) = panels(size=(6, 3.4))
+    axes.set_xscale("symlog", linthresh=1)
     tables = []
     for (name, forecast), style, marker in zip(forecasts.items(), series(), cycle(MARKERS), strict=False):
         evidence, rng = fast_evidence(forecast), np.random.default_rng(forecast.seed)
@@ -43,7 +44,6 @@ def check(forecasts: dict[str, Forecast], sources: int, folder: Path) -> None:
         axes.plot(table["exact"], difference, marker, color=style["color"], fillstyle="none", label=as_text(name))
         tables.append(table.assign(population=name))
     axes.axhline(0, **TRUTH)
-    axes.set_xscale("symlog", linthresh=1)
     axes.set(xlabel="Exact ln Bayes factor", ylabel="Fast less exact")
     figure.legend(loc="outside right upper")
     write(folder, {"table-02-fast-against-exact": pd.concat(tables), "figure-02-fast-against-exact": figure})
