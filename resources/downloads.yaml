@@ -12,12 +12,12 @@ strain/GW170817/V-V1_LOSC_CLN_4_V1-1187007040-2048.gwf:
 strain/GW170817/GWTC1_GW170817_PSDs.dat:
   url: https://dcc.ligo.org/public/0158/P1900011/001/GWTC1_GW170817_PSDs.dat
   credit: LIGO and Virgo, P1900011
-strain/GW190425/L-L1_GWOSC_16KHZ_R1-1240213455-4096.gwf:
-  url: https://gwosc.org/eventapi/html/GWTC-2.1-confident/GW190425/v3/L-L1_GWOSC_16KHZ_R1-1240213455-4096.gwf
-  credit: LIGO and Virgo, GWTC-2.1
-strain/GW190425/V-V1_GWOSC_16KHZ_R1-1240213455-4096.gwf:
-  url: https://gwosc.org/eventapi/html/GWTC-2.1-confident/GW190425/v3/V-V1_GWOSC_16KHZ_R1-1240213455-4096.gwf
-  credit: LIGO and Virgo, GWTC-2.1
+strain/GW190425/L-L1_HOFT_C01_T1700406_v3-1240211456-4096.gwf:
+  url: https://dcc.ligo.org/LIGO-T1900685/public/L-L1_HOFT_C01_T1700406_v3-1240211456-4096.gwf
+  credit: LIGO and Virgo, T1900685
+strain/GW190425/V-V1Online_T1700406_v3-1240214000-2000.gwf:
+  url: https://dcc.ligo.org/LIGO-T1900685/public/V-V1Online_T1700406_v3-1240214000-2000.gwf
+  credit: LIGO and Virgo, T1900685
 posteriors/GW170817_GWTC-1.hdf5:
   url: https://dcc.ligo.org/public/0157/P1800370/005/GW170817_GWTC-1.hdf5
   credit: LIGO and Virgo, P1800370

@@ -107,7 +107,7 @@ rankings.bias_of_run:
 inference.constraints:
   bands.png: The 90 % bands of the prior and the posterior.
   by-observation.png: 90 % intervals under the prior, each observation alone, and all together (shaded).
-  corner.png: The posterior, with 39, 86 and 99 % contours.
+  corner.png: The posterior, with 39, 86 and 99 % contours; or each member's weight, where few survive.
   bands.csv:
   by-observation.csv:
   samples.csv:

@@ -17,14 +17,7 @@ templates:
        geocent_time: 1187008882.43, noise_seed: 170817}
     redshift: 0.0099
     fix: [ra, dec]
-  injection:
-    like: simulated
-    injection: {mass_1_source: 1.4, mass_2_source: 1.4, eos: APR4_EPP}
-
-runs:
-  twin-GW170817-narrow: {like: twin-GW170817, prior: narrow}
-  twin-GW170817-broad: {like: twin-GW170817, prior: broad}
-  twin-GW190425-broad:
+  twin-GW190425:
     detectors:
       L1: {asd: aLIGO_late_asd.txt}
       V1: {asd: AdV_asd.txt}
@@ -33,8 +26,15 @@ runs:
        noise_seed: 190425}
     minimum_frequency: 19.4
     waveform: {tidal_order: 6}
-    prior: broad
     effective_samples: 10000
+  injection:
+    like: simulated
+    injection: {mass_1_source: 1.4, mass_2_source: 1.4, eos: APR4_EPP}
+
+runs:
+  twin-GW170817-narrow: {like: twin-GW170817, prior: narrow}
+  twin-GW170817-broad: {like: twin-GW170817, prior: broad}
+  twin-GW190425-broad: {like: twin-GW190425, prior: broad}
   40-Mpc: {like: injection, injection: {luminosity_distance: 40, noise_seed: 40}}
   70-Mpc: {like: injection, injection: {luminosity_distance: 70, noise_seed: 70}}
   100-Mpc: {like: injection, injection: {luminosity_distance: 100, noise_seed: 100}}

@@ -18,21 +18,26 @@ templates:
     priors: {ra: 3.44616, dec: -0.408084}
     waveform: {tidal_order: 6}
     effective_samples: 10000
+  # The frames from which LIGO and Virgo subtracted a glitch, as for their own analysis.
+  GW190425:
+    detectors:
+      L1:
+        strain: results/downloads/strain/GW190425/L-L1_HOFT_C01_T1700406_v3-1240211456-4096.gwf
+        channel: L1:DCS-CALIB_STRAIN_CLEAN_C01_T1700406_v3
+      V1:
+        strain: results/downloads/strain/GW190425/V-V1Online_T1700406_v3-1240214000-2000.gwf
+        channel: V1:Hrec_hoft_16384Hz_T1700406_v3
+    trigger_time: 1240215503.02
+    chirp_mass: 1.49
+    minimum_frequency: 19.4
+    waveform: {tidal_order: 6}
+    effective_samples: 10000
 
 runs:
   GW170817-narrow: {like: GW170817, prior: narrow}
   GW170817-broad: {like: GW170817, prior: broad}
   GW170817-eccentric: {like: GW170817, prior: narrow, sample_eccentricity: true}
-  GW190425-broad:
-    detectors:
-      L1: {strain: results/downloads/strain/GW190425/L-L1_GWOSC_16KHZ_R1-1240213455-4096.gwf}
-      V1: {strain: results/downloads/strain/GW190425/V-V1_GWOSC_16KHZ_R1-1240213455-4096.gwf}
-    trigger_time: 1240215503.02
-    chirp_mass: 1.49
-    minimum_frequency: 19.4
-    waveform: {tidal_order: 6}
-    prior: broad
-    effective_samples: 10000
+  GW190425-broad: {like: GW190425, prior: broad}
 
 posteriors:
   paper-GW170817-narrow:

@@ -28,7 +28,7 @@ def fisher_matrices():
     table = draw(10_000)
     masses = table["mass_1"].to_numpy(), table["mass_2"].to_numpy()
     sources = Sources.of(masses, tides_of(load_family("APR4_EPP"), masses), table["eccentricity"].to_numpy(), 30)
-    ours = best_of(lambda: predict_bias(Analysis(), sources))
+    ours = best_of(lambda: predict_bias(Analysis(), sources, "fcv"))
     curve = Path(bilby.gw.detector.__file__).parent / "noise_curves/aLIGO_O4_high_asd.txt"
     theirs = 10_000 * peer("legacy", "gwfast_fisher", str(curve), 25)  # its memory grows fast with the batch
     print(

@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 from pydantic_core import to_jsonable_python
-from snakemake.settings.types import DeploymentMethod
+from snakemake.settings.types import DAGSettings, DeploymentMethod
 
+from tidings import __version__
 from tidings.config import DOWNLOADS, NAME_PATTERN, OUTPUTS, files_read, is_result, load_config, posterior_path
 from tidings.errors import TidingsError
-from tidings.files import BUNDLE, PACKAGE, fingerprint
+from tidings.files import BUNDLE, PACKAGE, atomic, fingerprint
 from tidings.settings import read_yaml
 
 try:
@@ -21,6 +22,17 @@ try:
     SETTINGS = load_config(config)
 except TidingsError as error:
     raise WorkflowError(str(error)) from None
+
+# Every job reads this file, which changes with the release. So no result outlives the code that made it.
+RELEASE = Path("results/.release")
+if not RELEASE.is_file() or RELEASE.read_text() != __version__:
+    with atomic(RELEASE) as draft:
+        draft.write_text(__version__)
+
+DIGESTS = Path(".snakemake/digests")
+# By default, Snakemake takes a new date for new contents in any file above 1 MB.
+if workflow.dag_settings and workflow.dag_settings.max_checksum_file_size == DAGSettings.max_checksum_file_size:
+    workflow.dag_settings.max_checksum_file_size = sys.maxsize
 
 ENVIRONMENT = str(BUNDLE / "envs/tidings.yaml")
 PYTHON = [sys.executable]
@@ -50,7 +62,7 @@ def step(function, **arguments):
 
     def call(wildcards):
         settings = {key: value(wildcards) if callable(value) else value for key, value in arguments.items()}
-        contents = " ".join(fingerprint(path) for path in files_read(settings) if path.is_file())
+        contents = " ".join(fingerprint(path, DIGESTS) for path in files_read(settings) if path.is_file())
         return [function, json.dumps(to_jsonable_python(settings)), hashlib.sha256(contents.encode()).hexdigest()[:16]]
 
     return call
@@ -98,7 +110,10 @@ def needed_parts(wildcards):
 
 
 def present_parts(wildcards):
-    return [path for path in STUDY_PARTS + EVENT_PARTS if path in needed_parts(wildcards) or Path(path).is_file()]
+    """Another target's parts count too, unless an earlier release made them."""
+    files = filter(Path.is_file, map(Path, STUDY_PARTS + EVENT_PARTS))
+    current = [str(path) for path in files if path.stat().st_mtime >= RELEASE.stat().st_mtime]
+    return [path for path in STUDY_PARTS + EVENT_PARTS if path in needed_parts(wildcards) or path in current]
 
 
 def inputs_of(settings):

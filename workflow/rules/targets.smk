@@ -13,6 +13,11 @@ include: "validation.smk"
 include: "report.smk"
 
 
+for each in workflow.rules:
+    if each.name != "download":
+        each.set_input(str(RELEASE))
+
+
 rule own:
     """The runs, rankings and inferences that you added to the config."""
     input:

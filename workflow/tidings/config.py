@@ -12,7 +12,20 @@ from tidings.errors import TidingsError
 from tidings.evidence.catalog import public_event
 from tidings.files import BUNDLE
 from tidings.forecast.settings import Forecast
-from tidings.settings import PAPER_MODELS, EosSource, Facts, Run, Sampler, Source, Strict, read_yaml, validate
+from tidings.settings import (
+    PAPER_MODELS,
+    SAMPLER_KEYS,
+    TAYLORF2_KEYS,
+    EosSource,
+    Facts,
+    Run,
+    Sampler,
+    Source,
+    Strict,
+    TableFacts,
+    read_yaml,
+    validate,
+)
 
 DOWNLOADS = "results/downloads"
 # Names become parts of paths.
@@ -34,13 +47,14 @@ class Observation(Facts):
     description: str = ""
 
 
-class Inference(Strict):
+class Inference(TableFacts):
     family: Literal["spectral", "polytrope"] | None = None
     ensemble: Source | None = None
-    units: str | None = None
+    ends_at_max_mass: bool = False
     events: list[str] = []
     pulsars: list[str] = []
     nicer: list[Source] = []
+    distinct: bool = False  # of the pulsars
     min_max_mass: NonNegativeFloat | None = None
     effective_samples: Annotated[int, Field(ge=100, le=100_000)] = 5000
 
@@ -52,6 +66,10 @@ class Inference(Strict):
     @model_validator(mode="after")
     def _one_set_of_models(self) -> Self:
         self.require_one(("family",), ("ensemble",))
+        if self.family:
+            self.require_unset(("units", "density", "ends_at_max_mass"), "on a family")
+        else:
+            self.require_unset(["effective_samples"], "on an ensemble")
         return self
 
 
@@ -169,6 +187,8 @@ class Config(Strict):
                     zip(self.nested_eos, self.nested_runs(parent).values(), strict=True)
                 ):
                     changes = {"eos": source, "sampler": "dynesty", "seed": runs[parent].seed + 1 + index}
+                    changes |= {key: Run.model_fields[key].default for key in SAMPLER_KEYS["mcmc"]}
+                    changes["allow_wrong_prior"] = True  # all but one of the models are wrong
                     runs[name] = runs[parent].model_copy(update=changes)
         return runs
 
@@ -192,7 +212,7 @@ class Config(Strict):
         if public := public_event(name):
             file = public.extract if public.local_extract() else public.file
             return Observation(
-                file=f"{DOWNLOADS}/{file}", description=f"{public.event}: {public.analysis}", **public.facts
+                file=f"{DOWNLOADS}/{file}", description=f"{public.event}: {public.analysis}", **public.known_facts
             )
         raise ValueError(f"'{name}' is not a run, a posterior or a public event")
 
@@ -246,6 +266,23 @@ def merge(base: Any, changes: Any) -> Any:
     return base | {key: merge(base.get(key), value) for key, value in changes.items()}
 
 
+def _inherited(base: Any, own: dict[str, Any]) -> Any:
+    """An entry that chooses a sampler or an approximant does not inherit the settings of another."""
+    if not isinstance(base, dict):
+        return base
+    chosen = str(own.get("sampler", "")).lower()
+    void = [key for sampler, keys in SAMPLER_KEYS.items() if chosen and sampler != chosen for key in keys]
+    base = {key: value for key, value in base.items() if key not in void}
+    waveform, theirs = own.get("waveform"), base.get("waveform")
+    if (
+        isinstance(waveform, dict)
+        and isinstance(theirs, dict)
+        and str(waveform.get("approximant", "taylorf2")).lower() != "taylorf2"
+    ):
+        base["waveform"] = {key: value for key, value in theirs.items() if key not in TAYLORF2_KEYS}
+    return base
+
+
 def _expand(entries: Any, templates: dict[str, Any], seed: Any) -> Any:
     """Replace each entry's `like` by the template, or the other entry, that it names. A null entry is dropped."""
 
@@ -255,9 +292,8 @@ def _expand(entries: Any, templates: dict[str, Any], seed: Any) -> Any:
         like = str(entry["like"])
         if like not in known or depth > 20:
             raise TidingsError(f"config: {name} is like '{like}', which is not defined or leads back to itself.")
-        return merge(
-            expand(like, known[like], depth + 1), {key: value for key, value in entry.items() if key != "like"}
-        )
+        own = {key: value for key, value in entry.items() if key != "like"}
+        return merge(_inherited(expand(like, known[like], depth + 1), own), own)
 
     if not isinstance(entries, dict):
         return entries

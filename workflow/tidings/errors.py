@@ -7,3 +7,15 @@ class TidingsError(Exception):
 
 class CheckError(TidingsError):
     """A computation failed one of its own checks, so its result is withheld."""
+
+
+class OpenQuestionError(TidingsError):
+    """The input is sound, but leaves open something that only the user can say."""
+
+
+class NoMaximumError(OpenQuestionError):
+    """A curve stops before it shows a maximum mass, and one is needed."""
+
+
+class UnusedSettingError(TidingsError):
+    """A setting that this input has no use for."""

@@ -1,18 +1,29 @@
 """Where the workflow's own files are, and how outputs reach the disk."""
 
+import errno
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from tokenize import TokenError
 
 import platformdirs
+
+from tidings.errors import TidingsError
 
 PACKAGE = Path(__file__).resolve().parent
 # Holds config/, resources/ and workflow/rules/: inside the package when installed from a wheel, else the checkout.
 BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]
+DAMAGE = (
+    OSError, ValueError, TypeError, LookupError, AttributeError, RuntimeError, EOFError, SyntaxError, TokenError,
+    zipfile.BadZipFile, zlib.error,
+)  # fmt: skip
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_folder() -> Path:
@@ -26,10 +37,36 @@ def atomic(path: Path | str) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
         draft = Path(folder) / path.name
-        yield draft
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
+        try:
+            yield draft
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())
+        except OSError as error:
+            if error.errno in _NO_ROOM:
+                error.filename = str(path)  # a failed write names no file
+            raise
         draft.replace(path)
+
+
+def require_new(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to write over an input, under any of its names."""
+    present = [path for path in outputs if path.exists()]
+    for source in filter(Path.exists, inputs):
+        if clash := [path for path in present if path.samefile(source)]:
+            raise TidingsError(f"{clash[0]} is one of the run's inputs, and would be replaced. Write somewhere else.")
+
+
+@contextmanager
+def reading(path: Path | str, mend: str = "Copy it again.") -> Iterator[None]:
+    """Turn what h5py, NumPy, json and gzip raise on a damaged file into one error that names it."""
+    try:
+        yield
+    except (FileNotFoundError, PermissionError):
+        raise
+    except DAMAGE as error:
+        raise TidingsError(
+            f"{path}: the file is damaged, or not in a layout that Tidings knows ({error}). {mend}"
+        ) from error
 
 
 def sha256(path: Path) -> str:
@@ -38,10 +75,16 @@ def sha256(path: Path) -> str:
 
 
 @cache
-def fingerprint(path: Path) -> str:
-    """Changes when the file does. A large file goes by its size and date, since planning must not read it."""
+def fingerprint(path: Path, memory: Path) -> str:
+    """The hash of a file's contents. The folder `memory` keeps that of a large file, for as long as it is untouched."""
     status = path.stat()
-    return sha256(path) if status.st_size < 2**24 else f"{status.st_size} {status.st_mtime_ns}"
+    if status.st_size < 2**20:
+        return sha256(path)
+    known = memory / f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    if not known.is_file():
+        with atomic(known) as draft:
+            draft.write_text(sha256(path))
+    return known.read_text()
 
 
 def file_stem(path: Path) -> str:

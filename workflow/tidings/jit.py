@@ -1,14 +1,19 @@
 """Numba, set up once for the whole library."""
 
 import hashlib
+import logging
+import pickle
+import re
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from tidings.files import PACKAGE, cache_folder
@@ -22,15 +27,41 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "_nrt": False,
 }
+_IMPORT = re.compile(r"^from (tidings[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
-def _fingerprint() -> str:
-    # Numba notices a change to a kernel's own file only, not to the files of the functions that it calls.
-    sources = (path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))
-    return hashlib.sha256(b"".join(text for text in sources if b"tidings.jit" in text)).hexdigest()[:16]
+@cache
+def _source(module: str) -> str:
+    path = PACKAGE.joinpath(*module.split(".")[1:])
+    files = [file for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()]
+    return files[0].read_text("utf-8") if files else ""
 
 
-_CACHE = cache_folder() / "compiled" / _fingerprint()
+def _fingerprint(module: str) -> str:
+    """Of a module and all that it imports from Tidings, since Numba notices a change to a kernel's own file only."""
+    found, pending = set(), {module}
+    while pending:
+        found.add(current := pending.pop())
+        for parent, names in _IMPORT.findall(_source(current)):
+            pending |= {parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))} - found
+    return hashlib.sha256("".join(map(_source, sorted(found))).encode()).hexdigest()[:16]
+
+
+class _Cache(FunctionCache):
+    """Compiled code can always be made again, so a damaged cache or a full disk costs only time."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # a damaged pickle can raise anything
+            logging.getLogger("tidings").info("The compiled code in %s is damaged: compiling afresh", self.cache_path)
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(sig, data)
 
 
 @contextmanager
@@ -53,9 +84,11 @@ def _signals_held() -> Iterator[None]:
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and keep the machine code in the user's cache."""
     config: Any = numba.config
-    theirs, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE)
+    compiled = numba.njit(**_OPTIONS)(function)
+    theirs, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder() / "compiled" / _fingerprint(function.__module__))
     try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
+        with suppress(RuntimeError):  # no folder can be written
+            compiled._cache = _Cache(function)
     finally:
         config.CACHE_DIR = theirs
     if np.random.Generator in function.__annotations__.values():

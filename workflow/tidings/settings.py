@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -29,6 +30,8 @@ PAPER_MODELS = (
     "SLY", "BHF_BBB2", "KDE0V", "KDE0V1", "SKOP", "H4", "HQC18", "SLY2", "SLY230A", "SKMP", "RS", "SK255", "SLY9",
     "APR4_EPP", "SKI2", "SKI4", "SKI6", "SK272", "SKI3", "SKI5", "MPA1", "MS1B_PP", "MS1_PP",
 )  # fmt: skip
+SAMPLER_KEYS = {"mcmc": ("effective_samples", "temperatures", "maximum_temperature"), "dynesty": ("live_points",)}
+TAYLORF2_KEYS = ("tidal_order", "quadrupoles")
 MAX_SETTINGS_BYTES = 2**24
 MAX_SETTINGS_VALUES = 10**6
 
@@ -42,6 +45,14 @@ class Strict(BaseModel):
         """YAML reads 1e4 as text."""
         is_count = cls.model_fields[str(info.field_name)].annotation is int
         return float(value) if is_count and re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", str(value)) else value
+
+    def is_set(self, key: str) -> bool:
+        """To something else than its default."""
+        return bool(getattr(self, key) != type(self).model_fields[key].default)
+
+    def require_unset(self, keys: Iterable[str], reason: str) -> None:
+        if given := [key for key in keys if self.is_set(key)]:
+            raise ValueError(f"{given[0]} has no effect {reason}; leave it out")
 
     def require_one(self, *choices: tuple[str, ...]) -> None:
         """Exactly one of these groups of keys is given, and wholly."""
@@ -69,12 +80,22 @@ Sampler = Annotated[Literal["dynesty", "mcmc"], _lower_case]
 Engine = Annotated[Literal["compiled", "bilby"], _lower_case]
 
 
-class EosSource(Strict):
+class TableFacts(Strict):
+    """What the user says about a table of matter."""
+
+    units: str | None = None
+    density: Annotated[Literal["energy", "rest-mass"], _lower_case] | None = None
+
+    @property
+    def stated(self) -> list[str]:
+        return [name for name in TableFacts.model_fields if getattr(self, name)]
+
+
+class EosSource(TableFacts):
     """An equation of state. In settings, a plain string stands for its `source`."""
 
     source: Source
     name: str | None = None
-    units: str | None = None
     max_mass: PositiveFloat | None = None
 
     @model_validator(mode="before")
@@ -86,6 +107,12 @@ class EosSource(Strict):
     def label(self) -> str:
         path = Path(self.source)
         return self.name or (path.name if path.is_dir() else file_stem(path) if path.is_file() else self.source.upper())
+
+    def is_same(self, other: "EosSource") -> bool:
+        def identity(one: EosSource) -> tuple[object, ...]:
+            return [path.resolve() for path in one.files()] or one.source.upper(), one.units, one.density, one.max_mass
+
+        return identity(self) == identity(other)
 
     def files(self) -> list[Path]:
         path = Path(self.source)
@@ -162,7 +189,11 @@ class Detector(Strict):
 
 def _by_name(detectors: Any) -> Any:
     if isinstance(detectors, list) and all(isinstance(name, str) for name in detectors):
-        detectors = dict.fromkeys(detectors)
+        names, detectors = detectors, dict.fromkeys(detectors)
+    else:
+        names = list(detectors) if isinstance(detectors, dict) else []
+    if len({str(name).upper() for name in names}) < len(names):
+        raise ValueError("a detector is given twice")
     if isinstance(detectors, dict):
         return {str(name).upper(): detector or {} for name, detector in detectors.items()}
     return detectors
@@ -181,7 +212,13 @@ class Waveform(Strict):
     def _known_order(self) -> Self:
         if self.tidal_order not in (5, 6, 6.5, 7):
             raise ValueError("tidal_order is a post-Newtonian order: 5, 6, 6.5 or 7")
+        if not self.is_taylorf2:
+            self.require_unset(TAYLORF2_KEYS, f"on {self.approximant}")
         return self
+
+    @property
+    def is_taylorf2(self) -> bool:
+        return self.approximant.lower() == "taylorf2"
 
 
 class Run(Strict):
@@ -201,6 +238,7 @@ class Run(Strict):
     prior: Source
     priors: dict[str, float | str | None] = {}
     fix: list[str] = []
+    allow_wrong_prior: bool = False
     sample_eccentricity: bool = False
     eos: EosSource | None = None
     engine: Engine = "compiled"
@@ -226,13 +264,29 @@ class Run(Strict):
             raise ValueError("calibration, bilby_options and approximants other than TaylorF2 need engine: bilby")
         return self
 
+    @model_validator(mode="after")
+    def _all_honoured(self) -> Self:
+        if self.injection and not self.waveform.is_taylorf2:
+            raise ValueError(f"injections are made with TaylorF2 alone; {self.waveform.approximant} needs strain files")
+        for sampler, keys in SAMPLER_KEYS.items():
+            if sampler != self.sampler:
+                self.require_unset(keys, f"with sampler: {self.sampler}")
+        if self.temperatures == 1:
+            self.require_unset(["maximum_temperature"], "with one temperature")
+        if both := [name for name in self.fix if self.priors.get(name) is not None]:
+            raise ValueError(f"{both[0]} is under both fix and priors; remove one")
+        fixed = [*self.fix, *(name for name, entry in self.priors.items() if isinstance(entry, float))]
+        if self.eos and (tides := [name for name in fixed if "lambda" in name]):
+            raise ValueError(f"eos sets the tides, so {tides[0]} cannot be fixed")
+        return self
+
     @property
     def is_calibrated(self) -> bool:
         return any(detector.calibration for detector in self.detectors.values())
 
     @property
     def has_compiled_likelihood(self) -> bool:
-        return self.waveform.approximant.lower() == "taylorf2" and not self.is_calibrated
+        return self.waveform.is_taylorf2 and not self.is_calibrated
 
     @property
     def prior_file(self) -> Path:
@@ -252,6 +306,7 @@ class Facts(Strict):
     tidal_prior: Annotated[Literal["flat-tilde", "flat-components"], _lower_case] | None = None
     lambda_max: PositiveFloat | None = None
     label: str | None = None
+    distinct: bool = False  # no other posterior is of this event, however like its masses and time
 
 
 M = TypeVar("M", bound=BaseModel)

@@ -3,12 +3,14 @@
 import csv
 import gzip
 import io
+import logging
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import compress, islice
 from pathlib import Path
 
@@ -17,7 +19,7 @@ import pandas as pd
 
 from tidings.arrays import Array
 from tidings.errors import TidingsError
-from tidings.files import atomic
+from tidings.files import atomic, reading
 
 MAX_BYTES = 2**31
 _SAMPLE_LINES = 500  # the table must start within these
@@ -28,6 +30,21 @@ _NUMBER = {
 _SPREADSHEET_ERROR = re.compile(r"#(N/A\b|DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)")
 _BRACKETS = re.compile(r"\(.*\)|\[.*\]")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_WIDE_GAP = re.compile(r"\s{2,}|\t|(?<=[)\]])\s(?![(\[])")  # between names that have spaces in them
+_INLINE_COMMENT = re.compile(r"\s#.*")
+_SIGNATURES = {
+    b"\x89HDF": "an HDF5 file",
+    b"PK\x03\x04": "a zip archive, such as a spreadsheet (save that as 'CSV UTF-8') or NumPy's .npz",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save it as 'CSV UTF-8'",
+    b"\x1f\x8b": "compressed with gzip. End its name in .gz",
+    b"\x93NUMPY": "a NumPy array with no names. Save its columns with numpy.savez",
+    b"IGWD": "a frame of strain (GWF)",
+    b"%PDF": "a PDF document",
+    b"\x89PNG": "a PNG picture",
+    b"\x80": "a pickle, which can run code and is never read",
+    b"\xff\xfe": "UTF-16 text. Save it as 'CSV UTF-8'",
+    b"\xfe\xff": "UTF-16 text. Save it as 'CSV UTF-8'",
+}
 _WORD_WITH_UNIT = re.compile(r"[^\s(\[]+(?:\s*(?:\([^)]*\)|\[[^\]]*\]))?")
 
 
@@ -49,6 +66,7 @@ class Table:
     header: list[str]  # as written; empty if the file has none
     columns: list[Array]  # of numbers where every cell is one, else of text
     decimal: str
+    as_written: Callable[[], list[Array]]  # the columns as text, which is seldom needed
 
     @property
     def width(self) -> int:
@@ -68,7 +86,7 @@ class Table:
         cells = self.columns[column]
         if cells.dtype.kind in "fiu":
             return np.array(cells, float)
-        text = pd.Series(self.text(column)).str.lower().str.replace("d", "e").str.replace("−", "-")
+        text = pd.Series(cells).astype(str).str.strip().str.lower().str.replace("d", "e").str.replace("−", "-")
         swap = str.maketrans(",.", ".,") if self.decimal == "," else {}
         return pd.to_numeric(text.str.translate(swap), errors="coerce").to_numpy(float)
 
@@ -85,20 +103,18 @@ class Table:
         return numbers
 
     def text(self, column: int) -> list[str]:
-        return pd.Series(self.columns[column]).fillna("").astype(str).str.strip().tolist()
+        return pd.Series(self.as_written()[column]).fillna("").str.strip().tolist()
 
 
 def read_text(path: Path) -> str:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig", errors="replace") as f:
-        try:
-            text = "".join(islice(iter(lambda: f.read(2**20), ""), MAX_BYTES // 2**20 + 1))
-        except (gzip.BadGzipFile, EOFError) as error:
-            raise TidingsError(f"{path}: the gzip file is damaged ({error}). Copy it again.") from error
-    if len(text) > MAX_BYTES:
+    with reading(path), gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        content = b"".join(islice(iter(lambda: file.read(2**20), b""), MAX_BYTES // 2**20 + 1))
+    if len(content) > MAX_BYTES:
         raise TidingsError(f"{path}: a text file may hold up to 2 GiB. Thin it, or drop unused columns.")
-    if "\0" in text[:4096]:
-        raise TidingsError(f"{path}: this is not UTF-8 text. From a spreadsheet, save it as 'CSV UTF-8'.")
-    return text
+    kinds = [kind for signature, kind in _SIGNATURES.items() if content.startswith(signature)]
+    if kinds or b"\0" in content[:4096]:
+        raise TidingsError(f"{path}: expected a table as UTF-8 text, but this is {[*kinds, 'binary data'][0]}.")
+    return content.decode("utf-8-sig", "replace")
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -134,7 +150,7 @@ def _header(preamble: list[str], separator: str, decimal: str, filled: list[bool
     units = [""] * len(filled)
     for line in reversed(preamble):
         line = line.lstrip(" ").lstrip(_COMMENT)
-        for names in (_split(line, separator), _WORD_WITH_UNIT.findall(line)):
+        for names in (_split(line, separator), _WORD_WITH_UNIT.findall(line), _WIDE_GAP.split(line.strip())):
             names = (names + [""] * len(filled))[: max(len(names), len(filled))]
             # The first name may be blank, above an index.
             fits = all(name or not used for name, used in zip(names[1:], filled[1:], strict=False))
@@ -146,56 +162,95 @@ def _header(preamble: list[str], separator: str, decimal: str, filled: list[bool
     return []
 
 
-def _cells(path: Path, lines: list[str], separator: str, decimal: str, width: int) -> list[Array]:
-    if decimal == "." and len(lines) < 100_000:
+def _cells(path: Path, lines: list[str], separator: str, decimal: str, width: int, kind: type | None) -> list[Array]:
+    """The columns: as written if `kind` is str, else as numbers where they are."""
+    if kind is None and decimal == "." and len(lines) < 100_000:
         with suppress(ValueError):  # plain numbers, which NumPy reads ten times sooner in a small file
-            return list(np.loadtxt(lines, delimiter=separator.strip(" ") or None, ndmin=2).T)
+            return list(np.loadtxt(lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2).T)
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             cells = pd.read_csv(
                 io.BytesIO("\n".join(lines).encode()), sep=r"\s+" if separator == " " else separator, decimal=decimal,
-                comment="#" if "#" in lines[0] else None, names=range(width), index_col=False,
+                names=range(width), index_col=False, dtype=kind, keep_default_na=kind is None,
                 skipinitialspace=separator != "\t", float_precision="round_trip",
             )  # fmt: skip
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         raise TidingsError(f"{path}: the rows differ in length ({str(error).strip()}). Mend them.") from error
-    if (
-        separator == " "
-        and (short := cells[width - 1].isna()).any()
-        and len(lines[int(short.argmax())].split()) < width
-    ):
+    if separator == " ":
         # With no mark for an empty cell, a short row puts its values under the wrong columns.
-        raise TidingsError(f"{path}: data row {short.argmax() + 1} lacks a number. Mend or remove the row.")
+        for row in np.flatnonzero(cells[width - 1].isna()):
+            if len(lines[row].split()) < width:
+                raise TidingsError(f"{path}: data row {row + 1} lacks a number. Mend or remove the row.")
     return [cells[column].to_numpy() for column in cells]
 
 
+def _is_marked(line: str) -> bool:
+    return line.lstrip()[0] in _COMMENT and not _SPREADSHEET_ERROR.match(line.lstrip())
+
+
+class _Rows:
+    """Tells the rows of data from titles, headers and comments, by their likeness to a typical row."""
+
+    def __init__(self, path: Path, lines: list[str]) -> None:
+        unmarked = [line for line in lines if not _is_marked(line)]
+        # Every row may have a name such as #1.
+        sample = [_INLINE_COMMENT.sub("", line) for line in (unmarked if len(unmarked) > 1 else lines)]
+        self.separator, self.decimal, self.numbers = _dialect(sample)
+        if not self.numbers:
+            raise TidingsError(f"{path}: found no rows with two or more numbers. Is this the right file?")
+        rows = [_split(line, self.separator) for line in sample[-9:]]
+        rows = [row for row in rows if _count_numbers(row, self.decimal) >= 2]
+        self.width = Counter(map(len, rows)).most_common(1)[0][0]
+        self.starts_with_names = any(row[0] and not _count_numbers(row[:1], self.decimal) for row in rows)
+
+    def bare(self, line: str) -> str:
+        """Without a comment that follows the whole row."""
+        before = _INLINE_COMMENT.sub("", line)
+        return before if len(_split(before, self.separator)) >= self.width else line
+
+    def is_data(self, line: str) -> bool:
+        row = _split(self.bare(line), self.separator)
+        found, fields = _count_numbers(row, self.decimal), sum(map(bool, row))
+        if _is_marked(line):
+            return self.starts_with_names and len(row) == self.width and found >= 2 and row[0] not in _COMMENT
+        if fields < self.numbers and found == 1 and (self.separator == " " or row[0].isdigit()):
+            return False  # the count with which RNS tables start
+        if self.separator != " " and len(row) == self.width and found:
+            return True  # however many of its cells are empty or words
+        return found >= self.numbers or found >= max(1, fields / 2) or (len(row) == self.width and found >= 2)
+
+    def is_commented_out(self, line: str) -> bool:
+        row = _split(line.lstrip(" " + _COMMENT), self.separator) if line.strip(" " + _COMMENT) else []
+        return len(row) == self.width and _count_numbers(row, self.decimal) >= self.numbers
+
+
 def read_table(path: Path) -> Table:
-    text = _SPREADSHEET_ERROR.sub("nan", read_text(path))  # they would pass for comments
-    lines = [line for line in text.splitlines() if line.strip(' \t,;|"\xa0\x1a')]
-    sample = {i: line.split("#")[0] for i, line in enumerate(lines[:_SAMPLE_LINES]) if line.lstrip()[0] not in _COMMENT}
-    separator, decimal, numbers = _dialect(list(sample.values()))
-    if not numbers:
-        raise TidingsError(f"{path}: found no rows with two or more numbers. Is this the right file?")
-
-    def is_data(row: list[str]) -> bool:
-        found, fields = _count_numbers(row, decimal), sum(map(bool, row))
-        is_count = fields < numbers and found == 1 and (separator == " " or row[0].isdigit())  # as RNS tables start
-        return found >= numbers or (found >= max(1, fields / 2) and not is_count)
-
-    first = next(i for i, line in sample.items() if is_data(_split(line, separator)))
-    body = [line for line in lines[first:] if line.lstrip()[0] not in _COMMENT]
+    """A table of two or more numbers a row. Titles and a header may stand above it, and comments anywhere."""
+    lines = [line for line in read_text(path).splitlines() if line.strip(' \t,;|"\xa0\x1a\x0c')]
+    rows = _Rows(path, lines[:_SAMPLE_LINES])
+    separator, decimal = rows.separator, rows.decimal
+    first = next((i for i, line in enumerate(lines[:_SAMPLE_LINES]) if rows.is_data(line)), None)
+    if first is None:
+        raise TidingsError(f"{path}: all of its rows are commented out.")
+    comments = {line for line in lines if _is_marked(line) and not rows.is_data(line)}
+    if left_out := [line for line in comments if rows.is_commented_out(line)]:
+        logging.getLogger("tidings").warning(
+            "%s: %d row(s) are commented out and not read, such as '%.60s'", path, len(left_out), min(left_out)
+        )
+    body = [rows.bare(line) if "#" in line else line for line in lines[first:] if not comments or line not in comments]
     if (label := plain(_split(body[-1], separator)[0])) in ("total", "totals", "sum", "mean", "average"):
         raise TidingsError(f"{path}: its last row is a {label}, not data. Remove it.")
     if decimal == ",":
         with_comma = [field for line in body[:_SAMPLE_LINES] for field in _split(line, separator) if "," in field]
         if with_comma and all(_THOUSANDS.fullmatch(field) for field in with_comma):
             raise TidingsError(f"{path}: is the comma in '{with_comma[0]}' a decimal mark? Save with decimal points.")
-    width = Counter(len(_split(line.split(" #")[0], separator)) for line in body[:9]).most_common(1)[0][0]
-    columns = _cells(path, body, separator, decimal, width)
+    columns = _cells(path, body, separator, decimal, rows.width, None)
     filled = [not pd.isna(column).all() for column in columns]
     header = _header(lines[:first], separator, decimal, filled)
-    return Table(path, list(compress(header, filled)), list(compress(columns, filled)), decimal)
+    kept = [has_cells or bool(name) for has_cells, name in zip(filled, header or [""] * len(filled), strict=True)]
+    as_written = cache(lambda: list(compress(_cells(path, body, separator, decimal, rows.width, str), kept)))
+    return Table(path, list(compress(header, kept)), list(compress(columns, kept)), decimal, as_written)
 
 
 def write_csv(table: pd.DataFrame, path: Path | str) -> None:

@@ -55,13 +55,13 @@ class Landscape(NamedTuple):
     vectors: Array
 
 
-def landscape(analysis: Analysis, band: Band, count: int, distance_is_known: bool) -> Landscape:
+def landscape(analysis: Analysis, band: Band, count: int, lambda_max: float, distance_is_known: bool) -> Landscape:
     """On the band's first `count` nodes, with no signal yet."""
     vectors = np.zeros((9, SIZE))
-    vectors[LOW], vectors[HIGH] = (0.1, -1, -1, -1, 0.02, 0, 0), (np.inf, 1, 1, 1, 0.25, analysis.lambda_max, 1)
+    vectors[LOW], vectors[HIGH] = (0.1, -1, -1, -1, 0.02, 0, 0), (np.inf, 1, 1, 1, 0.25, lambda_max, 1)
     return Landscape(
         model_of(analysis),
-        float(analysis.lambda_max),
+        float(lambda_max),
         float(analysis.spin_width**-2 if analysis.spin_width else np.inf),
         distance_is_known,
         np.vstack([band.basis[:CIRCULAR_TERMS, :count], 2 * np.pi * band.frequencies[:count]]),

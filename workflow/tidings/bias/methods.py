@@ -11,7 +11,7 @@ import pandas as pd
 from tidings.bias.fisher import fisher
 from tidings.bias.peak import find_peaks
 from tidings.bias.settings import Analysis
-from tidings.bias.setup import Bands, Sources, model_of
+from tidings.bias.setup import MOST_LEVELS, TOO_ECCENTRIC, Bands, Sources, model_of
 from tidings.errors import TidingsError
 from tidings.settings import Run, Sampler, validate
 from tidings.signal import binary, taylorf2
@@ -22,7 +22,7 @@ _CHUNK = 512  # sources at a time: their arrays fit in the processor's cache
 log = logging.getLogger("tidings")
 
 
-def _faults(analysis: Analysis, sources: Sources) -> np.ndarray:
+def _faults(analysis: Analysis, bands: Bands, sources: Sources, method: str) -> np.ndarray:
     """Why a source cannot be treated; empty if it can."""
     eccentricity = taylorf2.eccentricity_at(model_of(analysis), sources.eccentricity, analysis.minimum_frequency)
     values = np.array([sources.mass_1, sources.mass_2, sources.lambda_1, sources.lambda_2, sources.snr, eccentricity])
@@ -37,17 +37,25 @@ def _faults(analysis: Analysis, sources: Sources) -> np.ndarray:
         "the signal ends within an octave of the start of the band": 2 * analysis.minimum_frequency
         > binary.isco_frequency(sources.mass_1 + sources.mass_2),
     }
+    if method == "nonlinear":
+        faults["a true Λ is above lambda_max"] = np.maximum(*values[2:4]) > (analysis.lambda_max or np.inf)
+        faults[TOO_ECCENTRIC] = bands.levels(sources.coefficients(model_of(analysis)), sources.snr) > MOST_LEVELS
     return np.array([*faults, ""], object)[np.argmax([*faults.values(), np.ones(len(sources), bool)], axis=0)]
 
 
-def predict_bias(analysis: Analysis, sources: Sources, method: Literal["fcv", "nonlinear"] = "fcv") -> pd.DataFrame:
+def predict_bias(
+    analysis: Analysis, sources: Sources, method: Literal["fcv", "nonlinear"] = "nonlinear"
+) -> pd.DataFrame:
     """A row for each source: `sigma_*`, `bias_*`, and a `flag` that names what is wrong with it, if anything.
 
     A source that cannot be treated has NaN for its numbers, and never stops the others.
     """
+    if method not in ("fcv", "nonlinear"):
+        raise TidingsError(f"'{method}' is not a method of prediction. Choose fcv or nonlinear.")
     bands, reported = Bands(analysis), time.monotonic()
     with np.errstate(all="ignore"):
-        flags = _faults(analysis, sources)
+        chunks = (sources[start : start + 2**16] for start in range(0, len(sources) or 1, 2**16))
+        flags = np.concatenate([_faults(analysis, bands, chunk, method) for chunk in chunks])
     numbers = np.full((len(sources), 2 * len(REPORTED) + (method == "nonlinear")), np.nan)
     good = np.flatnonzero(flags == "")
     for start in range(0, len(good), _CHUNK):
@@ -60,7 +68,6 @@ def predict_bias(analysis: Analysis, sources: Sources, method: Literal["fcv", "n
             with np.errstate(all="ignore"):
                 peaks = find_peaks(analysis, bands, part)
             numbers[rows, 3:] = np.column_stack([*(peaks[k] - part.truth[k] for k in REPORTED), peaks["match"]])
-            flags[rows[np.maximum(part.lambda_1, part.lambda_2) > analysis.lambda_max]] = "a true Λ is above lambda_max"
         else:
             beyond = part.truth["symmetric_mass_ratio"] + linear.bias[:, 1] > 0.25
             flags[rows[beyond]] = "FCV puts η above 1/4: use the nonlinear method"
@@ -78,8 +85,10 @@ def setting_of(run: Run) -> tuple[Analysis, Sources]:
     injection = run.injection
     if injection is None or injection.snr is None or run.redshift is None:
         raise TidingsError("A run's bias is predicted from its injection, which must give its snr and redshift.")
+    if run.maximum_frequency:
+        raise TidingsError("A run's bias is predicted up to the ISCO, so it cannot have a maximum_frequency.")
     settings = run.model_dump(include={"detectors", "minimum_frequency", "waveform"})
-    analysis = Analysis.model_validate(settings | injection.model_dump(include={"ra", "dec", "theta_jn", "psi"}))
+    analysis = validate(Analysis, settings | injection.model_dump(include={"ra", "dec", "theta_jn", "psi"}), "The run")
     p = source_parameters(injection, run.redshift)
     masses, tides, spins = ((p[f"{name}_1"], p[f"{name}_2"]) for name in ("mass", "lambda", "chi"))
     return analysis, Sources.of(masses, tides, injection.eccentricity, injection.snr, spins)
@@ -89,14 +98,17 @@ def as_run(analysis: Analysis, source: Sources, sampler: Sampler, seed: int = 0)
     """The paper's Bayesian analysis of one source: zero noise, a circular template, and the extrinsics known."""
     if analysis.spin_width == np.inf:
         raise TidingsError("A sampler needs a proper prior: give a finite width for the spins.")
+    if analysis.is_set("delta_lambda_tilde_width"):
+        raise TidingsError("The width of δΛ̃ is a prior of the Fisher matrix. A sampler's is flat in Λ1 and Λ2.")
+    if np.maximum(source.lambda_1, source.lambda_2).item() > (analysis.lambda_max or np.inf):
+        raise TidingsError("A true Λ is above lambda_max. Raise that, or leave it out.")
     injection = {name: float(getattr(source, name)[0]) for name in Sources.__dataclass_fields__}
-    tides = f"Uniform(minimum=0, maximum={analysis.lambda_max!r})"
+    tides = f"Uniform(minimum=0, maximum={source.tidal_bounds(analysis.lambda_max).item()!r})"
     priors: dict[str, float | str] = {"lambda_1": tides, "lambda_2": tides}
     for name in ("chi_1", "chi_2"):
         gaussian = f"TruncatedGaussian(mu={injection[name]!r}, sigma={analysis.spin_width!r}, minimum=-1, maximum=1)"
         priors[name] = gaussian if analysis.spin_width else injection[name]
-    # The paper's masses reach from 0.5 to 2.5 M☉. For other sources the range must still hold the truth.
-    least, most = min(0.5, 0.7 * injection["mass_2"]), max(2.5, 1.25 * injection["mass_1"])
+    least, most = (bound.item() for bound in source.mass_bounds())
     priors |= dict.fromkeys(("mass_1", "mass_2"), f"Uniform(minimum={least!r}, maximum={most!r})")
     settings = analysis.model_dump(include={"detectors", "minimum_frequency", "waveform"}) | {
         "injection": injection | analysis.model_dump(include={"ra", "dec", "theta_jn", "psi"}),
@@ -105,6 +117,7 @@ def as_run(analysis: Analysis, source: Sources, sampler: Sampler, seed: int = 0)
         "prior": "eccentricity",
         "priors": priors,
         "fix": ["luminosity_distance", "theta_jn", "psi", "ra", "dec"],
+        "allow_wrong_prior": True,  # the bias is defined within these bounds, also where it reaches them
         "sampler": sampler,
         "seed": seed,
     }

@@ -15,7 +15,7 @@ from tidings.signal import binary
 _GOOD_MATCH = 0.998  # no other peak can beat one that matches this well
 # With spins, more peaks lie along Λ̃, about 400 apart, than the survey finds.
 _SCAN = np.concatenate([np.arange(0.0, 3000, 150), np.arange(3000.0, 6001, 500)])
-_ETAS = np.geomspace(0.21, 0.02, 10)
+_RIDGE_STEPS = np.linspace(0.1, 1, 6)  # in ln η, from equal masses to the bound
 
 
 def true_templates(sources: Sources) -> Array:
@@ -31,7 +31,8 @@ def true_templates(sources: Sources) -> Array:
 def _follow_ridge(land: Landscape, stars: Stars, truth: Array, peaks: Array) -> None:
     """Free spins make a long ridge towards unequal masses, with peaks of its own."""
     y, total = land.vectors[at.CLIMBER], at.snr_squared(land)
-    for eta in _ETAS:
+    for step in _RIDGE_STEPS:
+        eta = 0.25 * (4 * land.vectors[at.LOW, ETA]) ** step
         lost = min(0.3 * total, total - peaks[0, HEIGHT])
         for start, cuts in ((truth, (lost, 0.0)), (peaks[0], (lost / 2, lost / 4))):
             copy(start, y)
@@ -42,14 +43,21 @@ def _follow_ridge(land: Landscape, stars: Stars, truth: Array, peaks: Array) -> 
 
 @kernel
 def _find_peaks(
-    land: Landscape, stars: Stars, signals: Array, powers: Array, truths: Array, peaks: Array, out: Array
+    land: Landscape,
+    stars: Stars,
+    signals: Array,
+    powers: Array,
+    truths: Array,
+    least_etas: Array,
+    peaks: Array,
+    out: Array,
 ) -> None:
     y = land.vectors[at.CLIMBER]
     for row in range(len(out)):
         for n in range(land.data.shape[1]):
             land.data[at.SIGNAL, n], land.data[at.IMAGINARY, n] = signals[row, n], 0.0
             land.data[at.POWER, n] = land.data[at.REAL, n] = powers[row, n]
-        total = at.snr_squared(land)
+        total, land.vectors[at.LOW, ETA] = at.snr_squared(land), least_etas[row]
         copy(truths[row], land.vectors[at.SPIN_CENTRE])
         spinning = land.spin_precision < np.inf or truths[row, at.CHI_1] != 0 or truths[row, at.CHI_2] != 0
         clear(peaks)
@@ -74,21 +82,28 @@ def _find_peaks(
                     out[row, HEIGHT] = height
 
 
+def _least_etas(sources: Sources) -> Array:
+    """At which a star meets its bound in mass, for the source's chirp mass. A bias barely moves that."""
+    q, chirp_mass = np.geomspace(1e-3, 1, 4000), sources.truth["chirp_mass"]
+    (heavier, lighter), (least, most) = binary.component_masses(1.0, q), sources.mass_bounds()
+    ends = np.interp(least / chirp_mass, lighter, q), np.interp(-most / chirp_mass, -heavier, q)
+    return binary.symmetric_mass_ratio(np.maximum(*ends))
+
+
 def find_peaks(analysis: Analysis, bands: Bands, sources: Sources) -> dict[str, Array]:
-    """The best circular template for each source."""
+    """The best circular template for each source, within the bounds of the sampled bias."""
     truths, coefficients = true_templates(sources), sources.coefficients(model_of(analysis))
-    truths[:, LAMBDA_TILDE] = truths[:, LAMBDA_TILDE].clip(max=analysis.lambda_max)
+    bounds, least_etas = sources.tidal_bounds(analysis.lambda_max), _least_etas(sources)
     levels, peaks = bands.levels(coefficients, sources.snr), np.empty((len(sources), SIZE + 1))
-    for level in np.unique(levels):
-        rows, band = levels == level, bands.at(level)
+    for level, bound in set(zip(levels, bounds, strict=True)):
+        rows, band = (levels == level) & (bounds == bound), bands.at(level)
         power, found = band.weights(sources[rows]), peaks[rows]
-        land = at.landscape(analysis, band, np.flatnonzero(power.any(0))[-1] + 1, distance_is_known=True)
-        _find_peaks(
-            land, FREE_TIDES, coefficients[rows] @ band.basis, power, truths[rows], np.zeros((3, SIZE + 1)), found
-        )
+        land = at.landscape(analysis, band, np.flatnonzero(power.any(0))[-1] + 1, bound, distance_is_known=True)
+        signals, room = coefficients[rows] @ band.basis, np.zeros((3, SIZE + 1))
+        _find_peaks(land, FREE_TIDES, signals, power, truths[rows], least_etas[rows], room, found)
         peaks[rows] = found
     q = binary.mass_ratio(peaks[:, at.ETA])
-    tides = np.vectorize(free_tides)(peaks[:, LAMBDA_TILDE], peaks[:, at.SHARE], q, analysis.lambda_max)
+    tides = np.vectorize(free_tides)(peaks[:, LAMBDA_TILDE], peaks[:, at.SHARE], q, bounds)
     return {
         "chirp_mass": peaks[:, at.CHIRP_MASS],
         "symmetric_mass_ratio": peaks[:, at.ETA],

@@ -37,7 +37,13 @@ def read_columns(path: Path, wanted: dict[str, tuple[str, ...]]) -> tuple[dict[s
         unit = re.sub("source(frame)?", "", bracketed(table.header[column]))
         if not re.fullmatch(r"m(sun|sol|o|odot)?|solarmass(es)?|mpc|1|", unit):
             raise TidingsError(f"{path}: {name} is in '{unit}'. Give masses in M☉, distances in Mpc, the rest plain.")
-    rest = {name: table.text(i) for i, name in enumerate(table.header) if i not in found.values() and name}
+    rest = {
+        name if name and table.header.count(name) == 1 else f"{name or 'column'} {i + 1}": table.text(i)
+        for i, name in enumerate(table.header)
+        if i not in found.values()
+    }
+    if rest:
+        logging.getLogger("tidings").info("%s: these columns are not used: %s", path, ", ".join(rest))
     spins = [name for name in rest if re.fullmatch(r"(spin|chi|a|s)[12]|chieff", plain(name))]
     if spins and not found.keys() & {"chi_1", "chi_2"}:
         raise TidingsError(
@@ -58,8 +64,6 @@ def tides_of(family: Family, masses: Numeric) -> tuple[Numeric, Numeric]:
 def read_sources(path: Path, family: Family | None, defaults: dict[str, float | None]) -> tuple[Sources, pd.DataFrame]:
     """The sources, and a table of them with the file's other columns. `defaults` fill in missing columns."""
     c, rest = read_columns(path, {name: ALIASES[name] for name in Sources.__dataclass_fields__})
-    if rest:
-        logging.getLogger("tidings").info("%s: kept, but not used: %s", path, ", ".join(rest))
     if both := [name for name, value in defaults.items() if value is not None and name in c]:
         raise TidingsError(f"{path} has a column {both[0]}, so leave out --{both[0].replace('_', '-')}.")
     c = {"chi_1": 0.0, "chi_2": 0.0} | {name: value for name, value in defaults.items() if value is not None} | c

@@ -1,8 +1,8 @@
 """The instrument and the analysis for which a bias is computed."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tidings.settings import Angle, Declination, Detector, Detectors, Injection, Strict, Waveform
 
@@ -23,4 +23,13 @@ class Analysis(Strict):
     # Standard deviations of Gaussian priors. 0 fixes the parameter, and infinity is no prior.
     delta_lambda_tilde_width: Width = 500.0
     spin_width: Width = 0.0
-    lambda_max: Annotated[float, Field(gt=0)] = 5000.0  # bounds Λ1 and Λ2 in the nonlinear and sampled biases
+    # Bounds Λ1 and Λ2 in the nonlinear and sampled biases. Default: see `Sources.tidal_bounds`.
+    lambda_max: Annotated[float, Field(gt=0)] | None = None
+
+    @model_validator(mode="after")
+    def _all_honoured(self) -> Self:
+        if not self.waveform.is_taylorf2:
+            raise ValueError(f"biases and forecasts are made with TaylorF2 alone, not {self.waveform.approximant}")
+        for detector in self.detectors.values():
+            detector.require_unset(("strain", "calibration"), "on a bias or a forecast")
+        return self

@@ -17,7 +17,8 @@ from tidings.signal.taylorf2 import TaylorF2
 
 _BANDS = 32
 _PHASE_PER_BAND = 8.0  # radians of eccentric phase that the nodes of one band follow
-_MOST_LEVELS = 9
+MOST_LEVELS = 10
+TOO_ECCENTRIC = "the eccentric phase is too large to follow from so low a frequency: raise the minimum frequency"
 _HIGHEST_FREQUENCY = 4400.0  # the ISCO of one solar mass in all
 
 
@@ -73,6 +74,15 @@ class Sources:
             "chi_2": self.chi_2,
         }
 
+    def mass_bounds(self) -> tuple[Array, Array]:
+        """Of the recovered stars: the eccentricity paper's 0.5 to 2.5 M☉, or as much more as holds the source well."""
+        return np.minimum(0.5, 0.7 * self.mass_2), np.maximum(2.5, 1.25 * self.mass_1)
+
+    def tidal_bounds(self, stated: float | None) -> Array:
+        """Of the recovered Λ1 and Λ2: as stated, or the paper's 5000, doubled until it is twice the source's."""
+        doublings = np.ceil(np.log2(np.clip(2 * np.maximum(self.lambda_1, self.lambda_2) / 5000, 1, None)))
+        return np.full(len(self), stated) if stated else 5000 * 2**doublings
+
     def coefficients(self, model: TaylorF2, eccentric: bool = True) -> Array:
         pairs = (self.mass_1, self.mass_2), (self.chi_1, self.chi_2), (self.lambda_1, self.lambda_2)
         return taylorf2.coefficients(model, *pairs, self.eccentricity * eccentric).T
@@ -124,4 +134,4 @@ class Bands:
         """The level that each signal needs. What a coarser one gets wrong grows with the SNR."""
         eccentric = slice(taylorf2.CIRCULAR_TERMS, None)
         phase = np.abs(coefficients[:, eccentric] @ self.at(0).basis[eccentric, 0])
-        return np.ceil(np.log2((phase / _PHASE_PER_BAND * (snr / 60).clip(1, 2)).clip(1, 2**_MOST_LEVELS))).astype(int)
+        return np.ceil(np.log2((phase / _PHASE_PER_BAND * (snr / 60).clip(1, 2)).clip(1))).astype(int)

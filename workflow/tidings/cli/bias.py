@@ -8,6 +8,7 @@ import typer
 from tidings.cli import options
 from tidings.cli.output import AsJson, chatter_to_stderr, number, print_json, print_table
 from tidings.errors import TidingsError
+from tidings.files import require_new
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +23,8 @@ def _detectors(entries: list[str]) -> dict[str, dict[str, str]]:
         kind, colon, file = curve.partition(":")
         if curve and (not colon or kind not in ("asd", "psd")):
             raise TidingsError(f"--detector {entry}: say what the curve is, as {name}=asd:FILE or {name}=psd:FILE.")
+        if name in detectors:
+            raise TidingsError(f"--detector {name} is given twice.")
         detectors[name] = {kind: file} if curve else {}
     return detectors
 
@@ -52,7 +55,7 @@ def bias(
     snr: Annotated[float | None, typer.Option(help="Of the whole network.")] = None,
     eccentricity: Annotated[float | None, typer.Option(help="At --eccentricity-frequency.")] = None,
     eccentricity_frequency: Annotated[float, typer.Option(help="In Hz. The paper's numbers need 20.")] = 10.0,
-    method: Annotated[Literal["fcv", "nonlinear", "dynesty", "mcmc"], typer.Option(case_sensitive=False)] = "fcv",
+    method: Annotated[Literal["fcv", "nonlinear", "dynesty", "mcmc"], typer.Option(case_sensitive=False)] = "nonlinear",
     out: Annotated[
         Path | None, typer.Option(help="A sampler's result (.hdf5), or a population's table (.csv).")
     ] = None,
@@ -69,6 +72,7 @@ def bias(
     minimum_frequency: Annotated[float, typer.Option(help="In Hz.")] = 20.0,
     tidal_order: Annotated[float, typer.Option(help="5, 6, 6.5 or 7 PN.")] = 6.0,
     units: options.Units = None,
+    density: options.Density = None,
     max_mass: options.MaxMass = None,
     seed: options.Seed = 0,
     as_json: AsJson = False,
@@ -80,11 +84,7 @@ def bias(
     sampled = method in ("dynesty", "mcmc")
     if population and sampled:
         raise TidingsError("A population takes --method fcv or nonlinear. For samplers, list runs in the workflow.")
-    if (
-        out
-        and not sampled
-        and (not population or out.suffix.lower() != ".csv" or out.resolve() == population.resolve())
-    ):
+    if out and not sampled and (not population or out.suffix.lower() != ".csv"):
         raise TidingsError("--out takes a sampler's result, or a new .csv file for a population.")
 
     with chatter_to_stderr():
@@ -96,7 +96,9 @@ def bias(
         from tidings.bias.setup import Sources
         from tidings.settings import validate
 
-        family = options.load_families([eos], units, max_mass)[eos] if eos else None
+        family = options.load_families([eos] if eos else [], units=units, density=density, max_mass=max_mass).get(
+            eos or ""
+        )
         if population:
             sources, table = read_sources(population, family, given | {"chi_1": chi_1, "chi_2": chi_2})
         else:
@@ -115,6 +117,10 @@ def bias(
         analysis = validate(
             Analysis, settings | ({"detectors": _detectors(detector)} if detector else {}), "The options"
         )
+        curves = [path for one in analysis.detectors.values() for path in one.files()]
+        require_new(
+            [out] if out else [], [*options.files_of([eos] if eos else []), *curves, *filter(None, [population])]
+        )
         if method == "dynesty" or method == "mcmc":
             with tempfile.TemporaryDirectory() as folder:
                 run = methods.as_run(analysis, sources, method, seed)
@@ -122,6 +128,10 @@ def bias(
         else:
             biases = methods.predict_bias(analysis, sources, method)
     if population:
+        if replaced := [name for name in biases if name in table]:
+            logging.getLogger("tidings").warning(
+                "%s: these columns get new values: %s", population, ", ".join(replaced)
+            )
         return _report_population(
             pd.concat([table.drop(columns=biases.columns, errors="ignore"), biases], axis=1), out, as_json
         )

@@ -5,6 +5,7 @@ import typer
 
 from tidings.cli import options
 from tidings.cli.output import AsJson, chatter_to_stderr, number, print_json, print_table
+from tidings.files import require_new
 
 
 def forecast(
@@ -18,8 +19,9 @@ def forecast(
 
     checked = validate(Forecast, read_yaml(settings), str(settings), settings.parent)
     with chatter_to_stderr():
-        from tidings.studies.forecasts import run_forecast
+        from tidings.studies.forecasts import forecast_files, run_forecast
 
+        require_new(forecast_files(out) if out else [], [settings])
         summary = run_forecast(checked, out)
     if as_json:
         return print_json(summary)

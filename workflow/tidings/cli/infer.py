@@ -14,6 +14,15 @@ MinMaxMass = Annotated[
 ]
 
 
+def _require_free(
+    out: Path | None, posteriors: list[str] | None, nicer: list[Path] | None, ensemble: Path | None = None
+) -> None:
+    if out:
+        from tidings.studies.inference import require_free_folder
+
+        require_free_folder(out, [*map(Path, posteriors or []), *(nicer or [])], ensemble)
+
+
 def _report(found: "Constraints", out: Path | None, as_json: bool) -> None:
     if out:
         from tidings.studies.inference import write_constraints
@@ -53,49 +62,63 @@ def infer(
     redshift: options.Redshift = None,
     lambda_max: options.LambdaMax = None,
     label: options.Label = None,
+    distinct: options.Distinct = False,
     out: options.Folder = None,
     seed: options.Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Infer the equation of state within a parametrized family."""
     with chatter_to_stderr():
+        _require_free(out, posteriors, nicer)
         from tidings.constraints import parametric
         from tidings.constraints.observations import Observations
         from tidings.evidence.pulsars import load_pulsars
 
         events = options.read_events(
-            posteriors, tidal_prior=tidal_prior, redshift=redshift, lambda_max=lambda_max, label=label
+            posteriors, distinct, tidal_prior=tidal_prior, redshift=redshift, lambda_max=lambda_max, label=label
         )
-        observations = Observations(events, load_pulsars(pulsar or [], nicer or []), min_max_mass, method, seed)
+        observations = Observations(
+            events, load_pulsars(pulsar or [], nicer or [], distinct), min_max_mass, method, seed
+        )
         found = parametric.infer(family, observations, effective_samples, sampler, max_sound_speed, seed)
     _report(found, out, as_json)
 
 
 def weigh(
-    ensemble: Annotated[Path, typer.Argument(metavar="ENSEMBLE", help="A folder or HDF5 file of tables or curves.")],
+    ensemble: Annotated[
+        Path, typer.Argument(metavar="ENSEMBLE", help="A folder, HDF5 or .npz file of tables or curves.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="For samples.csv, which has the weights, and the figures.")],
     posteriors: options.Posteriors = None,
     min_max_mass: MinMaxMass = None,
     pulsar: options.Radio = None,
     nicer: options.Xray = None,
     units: Annotated[str | None, typer.Option(help="Of the tables, as for `tidings eos`.")] = None,
+    density: Annotated[str | None, typer.Option(help="energy or rest-mass, as for `tidings eos`.")] = None,
+    ends_at_max_mass: Annotated[
+        bool, typer.Option("--ends-at-max-mass", help="States that each member's last star is its heaviest.")
+    ] = False,
     method: options.Method = "auto",
     tidal_prior: options.TidalPrior = None,
     redshift: options.Redshift = None,
     lambda_max: options.LambdaMax = None,
     label: options.Label = None,
+    distinct: options.Distinct = False,
     seed: options.Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Give each member of an ensemble of equations of state its posterior weight."""
     with chatter_to_stderr():
+        _require_free(out, posteriors, nicer, ensemble)
         from tidings.constraints.ensemble import weigh as weigh_members
         from tidings.constraints.observations import Observations
         from tidings.evidence.pulsars import load_pulsars
 
         events = options.read_events(
-            posteriors, tidal_prior=tidal_prior, redshift=redshift, lambda_max=lambda_max, label=label
+            posteriors, distinct, tidal_prior=tidal_prior, redshift=redshift, lambda_max=lambda_max, label=label
         )
-        observations = Observations(events, load_pulsars(pulsar or [], nicer or []), min_max_mass, method, seed)
-        found = weigh_members(ensemble, observations, units, seed)
+        observations = Observations(
+            events, load_pulsars(pulsar or [], nicer or [], distinct), min_max_mass, method, seed
+        )
+        found = weigh_members(ensemble, observations, units, seed, density, ends_at_max_mass)
     _report(found, out, as_json)

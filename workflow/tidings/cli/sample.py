@@ -12,9 +12,11 @@ def sample(
     as_json: AsJson = False,
 ) -> None:
     """Sample the posterior of an injection or of real strain."""
+    from tidings.files import require_new
     from tidings.settings import read_run
 
     run = read_run(settings)
+    require_new([out], [settings])
     with chatter_to_stderr():
         from tidings.inference.run import sample as sample_run
 
@@ -38,5 +40,6 @@ def sample(
     if summary["ln_bayes_factor"] is not None:
         notes.append(f"ln B against noise: {summary['ln_bayes_factor']:.2f} ± {summary['ln_bayes_factor_error']:.2f}")
     if "ln_bayes_factor_eccentric" in summary:
-        notes.append(f"ln B, eccentric against circular: {value:.2f} ± {error:.2f}")
+        figure = f"> {value:.2f}" if error is None else f"{value:.2f} ± {error:.2f}"
+        notes.append(f"ln B, eccentric against circular: {figure}")
     print_table(["parameter", "5 %", "median", "95 %"], rows, notes)

@@ -2,9 +2,12 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -13,10 +16,14 @@ import pandas as pd
 from tidings.constraints.members import Constraints, Members, weights_of
 from tidings.constraints.observations import Observations
 from tidings.eos.family import Family
-from tidings.eos.files import MAX_ROWS, from_arrays, read_family
-from tidings.errors import TidingsError
+from tidings.eos.files import MAX_ROWS, from_arrays, from_node, numeric_arrays, read_family
+from tidings.errors import NoMaximumError, OpenQuestionError, TidingsError, UnusedSettingError
+from tidings.files import reading
+from tidings.settings import TableFacts, validate
 
 MAX_MEMBERS = 100_000
+_MAX_NUMBERS = 2**28  # in one array of an .npz file, which is read whole
+_MAX_QUANTITIES = 16  # an array that is wider has a row for each member
 _ROWS_AT_ONCE = 512
 Member = tuple[str, Callable[[], Family]]
 log = logging.getLogger("tidings")
@@ -27,69 +34,80 @@ def _require_size(path: Path, count: int) -> None:
         raise TidingsError(f"{path} has {count:,} members. An ensemble needs from 1 to {MAX_MEMBERS:,}.")
 
 
-def _from_node(name: str, node: h5py.Group | h5py.Dataset, units: str | None) -> Family:
-    fields = {key: node[key] for key in node} if isinstance(node, h5py.Group) else {"": node}
-    if any(not isinstance(field, h5py.Dataset) or field.size > 16 * MAX_ROWS for field in fields.values()):
-        raise TidingsError(f"{name} is not a set of columns, or is too long.")
-    if isinstance(node, h5py.Group):
-        return from_arrays(
-            name, name, {key: field[()] for key, field in fields.items() if field.dtype.kind == "f"}, units
-        )
-    table = node[()]
-    if table.dtype.names is None and (table.ndim != 2 or table.dtype.kind != "f"):
-        raise TidingsError(f"{name} is not a table.")
-    columns = (
-        {key: table[key] for key in table.dtype.names}
-        if table.dtype.names
-        else {f"#{i}": c for i, c in enumerate(table.T)}
-    )
-    return from_arrays(name, name, columns, units)
+def _from_stacked(path: Path, arrays: Mapping[str, Any], facts: TableFacts) -> Iterator[Member]:
+    """Each quantity is one array with a row for each member, or with a single row that all of them share."""
+    stacked = {name: array for name, array in arrays.items() if array.ndim == 2}
+    if not stacked:
+        raise TidingsError(f"{path} has no array with a row for each member.")
+    count, width = next(iter(stacked.values())).shape
+    _require_size(path, count)
+    if any(len(array) != count or array.shape[1] > MAX_ROWS for array in stacked.values()):
+        raise TidingsError(f"{path}: its arrays differ in their number of members, or are too long.")
+    shared = {name: array[()] for name, array in arrays.items() if array.shape == (width,) and width != count}
+    if unused := sorted(arrays.keys() - stacked.keys() - shared.keys()):
+        log.warning("%s: these arrays are not used: %s", path, ", ".join(unused))
+    for start in range(0, count, _ROWS_AT_ONCE):
+        rows = {name: array[start : start + _ROWS_AT_ONCE] for name, array in stacked.items()}
+        for i in range(start, min(count, start + _ROWS_AT_ONCE)):
+            columns = shared | {name: values[i - start] for name, values in rows.items()}
+            yield str(i), partial(from_arrays, str(i), f"member {i}", columns, facts)
 
 
-def _from_hdf5(path: Path, units: str | None) -> Iterator[Member]:
-    with h5py.File(path) as file:
+def _from_hdf5(path: Path, facts: TableFacts) -> Iterator[Member]:
+    with reading(path), h5py.File(path) as file:
         top = file.get("ns") or file.get("eos") or file  # lwp keeps curves under ns and tables under eos
         top = top if isinstance(top, h5py.Group) else file
-        first = [top[key] for key, _ in zip(top, range(17), strict=False)]
-        stacked = [node for node in first if isinstance(node, h5py.Dataset) and node.ndim == 2 and node.shape[1] > 16]
-        if not stacked:
+        first = {key: top[key] for key in islice(top, _MAX_QUANTITIES + 1) if isinstance(top[key], h5py.Dataset)}
+        if any(node.ndim == 2 and node.shape[1] > _MAX_QUANTITIES for node in first.values()):
+            yield from _from_stacked(path, first, facts)
+        else:
             _require_size(path, len(top))
-            yield from ((name, partial(_from_node, name, top[name], units)) for name in top)
-            return
-        # Each quantity is one array, with a row for each member.
-        _require_size(path, len(stacked[0]))
-        if any(len(node) != len(stacked[0]) or node.shape[1] > MAX_ROWS for node in stacked):
-            raise TidingsError(f"{path}: its arrays differ in their number of members, or are too long.")
-        for start in range(0, len(stacked[0]), _ROWS_AT_ONCE):
-            rows = {node.name.rsplit("/")[-1]: node[start : start + _ROWS_AT_ONCE] for node in stacked}
-            for i in range(len(next(iter(rows.values())))):
-                name = str(start + i)
-                yield (
-                    name,
-                    partial(from_arrays, name, f"member {name}", {key: value[i] for key, value in rows.items()}, units),
-                )
+            yield from ((name, partial(from_node, name, name, top[name], facts)) for name in top)
 
 
-def members_of(path: Path, units: str | None) -> Iterator[Member]:
-    if not path.is_dir():
-        if not path.is_file() or not h5py.is_hdf5(path):
-            raise TidingsError(f"{path}: an ensemble is a folder of tables or an HDF5 file.")
-        return _from_hdf5(path, units)
-    files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
-    _require_size(path, len(files))
-    return ((file.name, partial(read_family, file, units)) for file in files)
+def members_of(path: Path, facts: TableFacts) -> Iterator[Member]:
+    if path.is_dir():
+        files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
+        _require_size(path, len(files))
+        return ((file.name, partial(read_family, file, facts)) for file in files)
+    if path.is_file() and path.suffix.lower() == ".npz":
+        return _from_stacked(path, numeric_arrays(path, _MAX_NUMBERS), facts)
+    if path.is_file() and h5py.is_hdf5(path):
+        return _from_hdf5(path, facts)
+    raise TidingsError(f"{path}: an ensemble is a folder of tables, an HDF5 file or an .npz file.")
 
 
-def weigh(path: Path, observations: Observations, units: str | None = None, seed: int = 0) -> Constraints:
-    """Members count equally beforehand. A bad one keeps its row, with no weight and the cause under `fault`."""
+def weigh(
+    path: Path,
+    observations: Observations,
+    units: str | None = None,
+    seed: int = 0,
+    density: str | None = None,
+    ends_at_max_mass: bool = False,
+) -> Constraints:
+    """Members count equally beforehand. One that is no equation of state keeps its row, with the cause under `fault`.
+
+    A sound member that leaves a question open stops all, since those that do are no fair sample of the ensemble.
+    `ends_at_max_mass` states that each member's last star is its heaviest.
+    """
     members, rows, reported = Members(observations, np.random.default_rng(seed)), [], time.monotonic()
-    for name, load in members_of(path, units):
+    for name, load in members_of(path, validate(TableFacts, {"units": units, "density": density}, "The options")):
         try:
-            family = load()
+            family = replace(load(), collapses=True) if ends_at_max_mass else load()
             if not family.collapses and family.max_mass < observations.min_max_mass:
-                raise TidingsError(f"{name} ends at {family.max_mass:.3f} M☉, before it shows its maximum mass.")
+                raise NoMaximumError(name)
             members.add(family)
             rows.append((name, "", family.max_mass >= observations.min_max_mass))
+        except NoMaximumError as error:
+            raise TidingsError(
+                f"{path}: member {name} ends before it shows a maximum mass, and the observations need it. Leaving "
+                "it out would bias the weights. Extend the curves; or, if each ends at its maximum, say so with "
+                "--ends-at-max-mass (ends_at_max_mass in a config)."
+            ) from error
+        except OpenQuestionError as error:
+            raise TidingsError(f"{error}\nLeaving out such members of {path} would bias the weights.") from None
+        except UnusedSettingError:
+            raise
         except (TidingsError, OSError) as error:
             rows.append((name, str(error).splitlines()[0], False))
         if time.monotonic() - reported > 2:

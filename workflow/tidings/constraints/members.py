@@ -59,9 +59,9 @@ class Members:
         # For the first events, one pair of stars drawn in proportion to its likelihood under this model.
         radii = []
         for event in list(self.observations.events.values())[:3]:
-            cumulative = np.cumsum(event.terms(family))
+            cumulative = np.cumsum(weights_of(event.ln_terms(family)))
             star = min(int(np.searchsorted(cumulative, self.rng.random() * cumulative[-1])), len(cumulative) - 1)
-            radii.append(family.radius(event.masses[:, star], event.picks[:, star]))
+            radii.append(family.radius(event.stars.masses[:, star], event.stars.picks[:, star]))
         self._radii.append(np.array(radii))
 
     def __len__(self) -> int:

@@ -10,7 +10,7 @@ from tidings.errors import TidingsError
 from tidings.evidence.event import Event
 from tidings.evidence.paper import PaperEstimator
 from tidings.evidence.pulsars import Pulsar
-from tidings.evidence.ranking import Method, distinct, require_tidal_prior
+from tidings.evidence.ranking import Method, describe_repeat, require_tidal_prior, with_repeats
 from tidings.evidence.samples import QuickEvidence, SampleEstimator
 
 USUAL_MIN_MAX_MASS = 1.97
@@ -34,12 +34,16 @@ class Observations:
         self.min_max_mass = 0.0 if radio else USUAL_MIN_MAX_MASS if min_max_mass is None else min_max_mass
         self.events: dict[str, QuickEvidence] = {}
         self.terms: dict[str, Callable[[Family], float]] = {}
-        for event in distinct(events):
+        for event, same in with_repeats(events):
+            if same:
+                raise TidingsError(describe_repeat(event.name, same))
             prior = require_tidal_prior(event)
             self.events[event.name] = SampleEstimator(event, prior, seed).quick()
             self.terms[event.name] = self.events[event.name].ln_evidence
             if method == "paper":
                 self.terms[event.name] = PaperEstimator(event, prior, seed, trials=0).ln_evidence
+        if twice := self.terms.keys() & {pulsar.name for pulsar in pulsars}:
+            raise TidingsError(f"'{twice.pop()}' names both an event and a pulsar. Rename one.")
         self.terms |= {pulsar.name: pulsar.ln_evidence for pulsar in pulsars}
         if not self.terms:
             raise TidingsError("Give at least one posterior or pulsar.")

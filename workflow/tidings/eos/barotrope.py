@@ -5,6 +5,7 @@ from functools import cache
 
 import lalsimulation as lalsim
 import numpy as np
+from scipy.special import exprel
 
 from tidings.arrays import Array
 from tidings.eos.family import Family
@@ -15,6 +16,10 @@ from tidings.errors import TidingsError
 
 _CRUST_TOP = 1.3e14 * GRAM_PER_CM3
 _CRUST_NEEDED_ABOVE = 1e8 * GRAM_PER_CM3  # what lies below adds under 30 m to a radius
+# A table does not describe a crust that it crosses in steps of more than this factor in density. Below the given
+# density a power law serves however long the step is.
+_LONGEST_STEP, _STEPS_MATTER_ABOVE = 30.0, 1e10 * GRAM_PER_CM3
+_UNBOUND_BELOW = 1e12 * GRAM_PER_CM3  # up to here, the internal energy is under 1 % of the rest mass
 
 
 def sample_lal_eos(eos: object, pressure: Array) -> Array:
@@ -32,9 +37,38 @@ def standard_crust() -> tuple[Array, Array]:
     return pressure[energy < _CRUST_TOP], energy[energy < _CRUST_TOP]
 
 
+def obeys_first_law(pressure: Array, energy: Array, density: Array) -> bool:
+    """Whether d ln n = dε / (ε + p) in the core, for n in any unit. That tells ε from the rest-mass density."""
+    core = np.flatnonzero((energy > 0.5 * SATURATION) & (energy < 15 * SATURATION))
+    core = core[np.argsort(energy[core])]
+    if len(core) < 2 or density[core].min() <= 0:
+        return False
+    ln_energy, share = np.log(energy[core]), energy[core] / (energy[core] + pressure[core])
+    ln_density = np.r_[0, np.cumsum(np.diff(ln_energy) * (share[1:] + share[:-1]) / 2)]
+    return bool(np.ptp(np.log(density[core]) - ln_density) < 0.3 * (np.ptp(ln_energy) - ln_density[-1]))
+
+
+def energy_from_rest_mass(name: str, pressure: Array, density: Array) -> Array:
+    """ε = ρ (1 + ∫ p dρ / ρ²), by the first law, with a power law between rows."""
+    rows = np.flatnonzero((pressure > 0) & (density > 0))
+    rows = rows[np.lexsort((pressure[rows], density[rows]))]
+    if len(rows) < 2 or density[rows[0]] > _UNBOUND_BELOW:
+        raise TidingsError(
+            f"{name}: its rest-mass density does not reach down to 1e12 g/cm³, so the energy density does not follow "
+            "from it. Add that column."
+        )
+    per_mass = pressure[rows] / density[rows]
+    steps = per_mass[:-1] * exprel(np.diff(np.log(per_mass))) * np.diff(np.log(density[rows]))
+    energy = density.copy()
+    energy[rows[1:]] *= 1 + np.cumsum(steps)
+    return energy
+
+
 def _rising(name: str, pressure: Array, energy: Array) -> tuple[Array, Array, list[str]]:
     order = np.lexsort((pressure, energy))
-    pressure, energy = pressure[order][energy[order] > 0], energy[order][energy[order] > 0]
+    pressure, energy = pressure[order], energy[order]
+    kept = (energy > 0) & np.r_[True, (np.diff(pressure) != 0) | (np.diff(energy) != 0)]  # each row once
+    pressure, energy = pressure[kept], energy[kept]
     # Uniform matter has negative pressure at low density, where a real star has its crust.
     start = max([0, *np.flatnonzero((pressure <= 0) & (energy < 20 * SATURATION))])
     pressure, energy, notes = pressure[start:].clip(0), energy[start:], []
@@ -66,6 +100,9 @@ def _with_surface(name: str, pressure: Array, energy: Array) -> tuple[Array, Arr
         note = f"it is self-bound (a bare quark star), with {at_zero / MEV_PER_FM3:.0f} MeV/fm³ at the surface"
         return pressure[order], energy[order], [note]
     pressure, energy = pressure[pressure > 0], energy[pressure > 0]
+    leaps = np.flatnonzero((energy[1:] > _LONGEST_STEP * energy[:-1]) & (energy[1:] > _STEPS_MATTER_ABOVE))
+    start = leaps.max(initial=-1) + 1
+    pressure, energy = pressure[start:], energy[start:]
     if energy[0] <= _CRUST_NEEDED_ABOVE:
         return pressure, energy, []
     if energy[0] > 2.1 * SATURATION:
@@ -75,7 +112,8 @@ def _with_surface(name: str, pressure: Array, energy: Array) -> tuple[Array, Arr
         )
     crust_pressure, crust_energy = standard_crust()
     below = (crust_pressure < pressure[0]) & (crust_energy < energy[0])
-    note = f"it has no crust below {energy[0] / MEV_PER_FM3:.3g} MeV/fm³, so the SLy crust is added"
+    fault = "its steps are too long for a crust" if start else "it has no crust"
+    note = f"{fault} below {energy[0] / MEV_PER_FM3:.3g} MeV/fm³, so the SLy crust is added"
     return np.r_[crust_pressure[below], pressure], np.r_[crust_energy[below], energy], [note]
 
 
@@ -92,7 +130,7 @@ def solve(name: str, pressure: Array, energy: Array, notes: tuple[str, ...] = ()
     stars = solve_stars(pressure, energy, twins)
     stars = stars[np.isfinite(stars).all(1) & (stars[:, 2] > 0)]
     family = family_of(name, stars[:, 0], stars[:, 1], stars[:, 2], notes)
-    densest = stars[stars[:, 0] == family.branches[-1].mass[-1], 3][0]
+    densest = stars[np.argmin(np.abs(stars[:, 0] - family.branches[-1].mass[-1])), 3]
     speed = highest_sound_speed(pressure, energy, densest)
     if speed > 1.005:
         family = replace(family, notes=(*family.notes, f"its sound speed reaches {speed:.2f} c inside stable stars"))

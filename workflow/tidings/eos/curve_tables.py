@@ -9,7 +9,7 @@ from scipy.interpolate import PchipInterpolator
 
 from tidings.arrays import Array
 from tidings.eos.family import SOLAR_RADIUS_KM, Branch, Family, deformability_of, mass_grid
-from tidings.eos.stability import family_of
+from tidings.eos.stability import FARTHEST, family_of
 from tidings.eos.units import GRAVITATION
 from tidings.errors import TidingsError
 from tidings.tables import bracketed, plain
@@ -187,7 +187,8 @@ def read_curve(name: str, where: str, header: list[str], columns: list[Array]) -
         raise TidingsError(f"{where} gives k2 without the radius. Add the radius, or give Λ.")
     # Rows with Λ = 0 are how some codes mark black holes.
     stars = np.column_stack([mass, radius, deformability])[(mass > 0) & ~(radius <= 0) & ~(deformability <= 0)]
-    stars = stars[np.r_[True, np.diff(stars[:, 0]) != 0]]
+    stars = stars[np.sort(np.unique(np.nan_to_num(stars), axis=0, return_index=True)[1])]  # each row once
+    stars = stars[np.diff(stars[:, 0], prepend=0) != 0]
     if len(stars) < 5:
         raise TidingsError(f"{where} has fewer than five stars.")
     _require_physical(where, *stars.T)
@@ -196,6 +197,10 @@ def read_curve(name: str, where: str, header: list[str], columns: list[Array]) -
     note = "read as " + ", ".join(f"{role} (column {i + 1})" for role, i in sorted(roles.items(), key=lambda r: r[1]))
     notes = (note, "it gives no tidal deformability")[: 1 + np.isnan(deformability).all()]
     family = family_of(name, stars[:, 0], stars[:, 1], stars[:, 2], notes)
+    if not family.collapses and ((deformability == 0) & (mass > family.max_mass)).any():
+        marked = mass[mass > family.max_mass].min()
+        notes += (f"its stars end at {family.max_mass:.3f} M☉, and it has a black hole at {marked:.3f} M☉",)
+        family = replace(family, collapses=marked < family.max_mass + FARTHEST, notes=notes)
     last = len(family.branches) - 1
     return replace(
         family, branches=tuple(_smoothed(b, family.collapses or i < last) for i, b in enumerate(family.branches))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidings.arrays import Array, Numeric
-from tidings.errors import TidingsError
+from tidings.errors import NoMaximumError, OpenQuestionError, TidingsError
 
 SOLAR_RADIUS_KM = 1.4766250380501247  # G M☉ / c²
 
@@ -92,12 +92,12 @@ class Family:
         if np.isnan(self.layers.ln_deformability).any():
             raise TidingsError(f"{self.name} gives no tidal deformability. Give its Λ, its k2 or the EOS table itself.")
         if np.min(masses) < self.min_mass:
-            raise TidingsError(
+            raise OpenQuestionError(
                 f"{event} has stars as light as {np.min(masses):.3f} M☉, but {self.name} starts at "
                 f"{self.min_mass:.3f} M☉. Extend the curve to lighter stars."
             )
         if np.max(masses) > self.max_mass and not self.collapses:
-            raise TidingsError(
+            raise NoMaximumError(
                 f"{event} has stars as heavy as {np.max(masses):.3f} M☉, but {self.name} stops at "
                 f"{self.max_mass:.3f} M☉ before reaching a maximum. Extend it; or, if that is its maximum, say so with "
                 "--max-mass (max_mass in a config)."

@@ -12,16 +12,20 @@ from typing import NamedTuple
 import numpy as np
 
 from tidings.arrays import Array
-from tidings.eos.barotrope import solve_table, standard_crust
+from tidings.eos.barotrope import energy_from_rest_mass, obeys_first_law, solve_table, standard_crust
 from tidings.eos.family import Family
 from tidings.eos.tov import SATURATION
 from tidings.eos.units import GRAM_PER_CM3, UNITS, pairs_of, split_unit
-from tidings.errors import TidingsError
+from tidings.errors import OpenQuestionError, TidingsError
+from tidings.settings import TableFacts
 from tidings.tables import bracketed, plain
 
 PRESSURE = {"p", "pressure", "press", "pres", "pressurec2", "pc2"}
 ENERGY = {"e", "eps", "epsilon", "ε", "ϵ", "energy", "energydensity", "energydensityc2", "edens", "eden", "ed", "ec2"}
-_NOT_ENERGY = {"rho", "ρ", "density", "n", "nb", "baryondensity", "restmassdensity", "numberdensity", "massdensity"}
+ENERGY |= {"totalenergydensity", "massenergydensity"}
+REST_MASS = {"baryondensity", "baryonmassdensity", "baryonicdensity", "restmassdensity", "rho0", "ρ0", "rhob", "ρb"}
+_ANY_DENSITY = {"rho", "ρ", "density", "massdensity", "n", "nb", "numberdensity"}
+ENERGY_UNITS = {"MeV/fm³", "GeV/fm³", "fm⁻⁴", "erg/cm³", "J/m³"}
 _MAX_COLUMNS = 16
 
 
@@ -30,10 +34,12 @@ class Reading(NamedTuple):
     units: tuple[str, str]
     pressure: Array
     energy: Array
+    kind: str | None = None  # of density in the table: energy or rest-mass
 
     def __str__(self) -> str:
         (p, e), (p_unit, e_unit) = self.columns, self.units
-        return f"pressure in {p_unit} (column {p + 1}) and energy density in {e_unit} (column {e + 1})"
+        density = f"{self.kind or ''} density".strip()
+        return f"pressure in {p_unit} (column {p + 1}) and {density} in {e_unit} (column {e + 1})"
 
 
 def names_pressure(header: list[str]) -> bool:
@@ -57,23 +63,18 @@ def _readings(columns: list[Array], roles: list[tuple[int, int]], pairs: list[tu
 
 
 def _has_baryon_density(reading: Reading, columns: list[Array]) -> bool:
-    """Whether another column obeys the first law, d ln n = dε / (ε + p). That tells ε from the rest-mass density."""
-    core = np.flatnonzero((reading.energy > 0.5 * SATURATION) & (reading.energy < 15 * SATURATION))
-    core = core[np.argsort(reading.energy[core])]
-    energy, pressure = reading.energy[core], reading.pressure[core]
-    share = energy / (energy + pressure)
-    ln_density = np.r_[0, np.cumsum(np.diff(np.log(energy)) * (share[1:] + share[:-1]) / 2)]
-    others = [column[core] for i, column in enumerate(columns) if i not in reading.columns and (column[core] > 0).all()]
-    allowed = 0.3 * (np.log(energy[-1] / energy[0]) - ln_density[-1])
-    return any(np.ptp(np.log(column) - ln_density) < allowed for column in others)
+    others = (column for i, column in enumerate(columns) if i not in reading.columns)
+    return any(obeys_first_law(reading.pressure, reading.energy, column) for column in others)
 
 
-def _has_standard_crust(family: Family) -> bool:
+def _has_standard_crust(reading: Reading) -> bool:
     """The outer crust is the same in all models, so it tells apart units that differ by a small factor."""
-    assert family.matter is not None
-    energy = np.geomspace(1e9, 1e11, 5) * GRAM_PER_CM3
-    ours, known = (np.interp(np.log(energy), np.log(e), np.log(p)) for p, e in (family.matter, standard_crust()))
-    return bool(abs(np.mean(ours - known)) < 0.12) and not any("crust" in note for note in family.notes)
+    ln_energy, order = np.log(np.geomspace(1e9, 1e11, 5) * GRAM_PER_CM3), np.argsort(reading.energy)
+    ours, known = (
+        np.interp(ln_energy, np.log(energy), np.log(pressure), left=np.nan)
+        for pressure, energy in ((reading.pressure[order], reading.energy[order]), standard_crust())
+    )
+    return bool(abs(np.mean(ours - known)) < 0.12)
 
 
 def _is_neutron_star(family: Family) -> bool:
@@ -85,7 +86,9 @@ def _solutions(name: str, readings: list[Reading]) -> tuple[list[tuple[Reading, 
     solved, fault = [], None
     for reading in readings:
         try:
-            family = solve_table(name, reading.pressure, reading.energy)
+            pressure, energy = reading.pressure, reading.energy
+            energy = energy_from_rest_mass(name, pressure, energy) if reading.kind == "rest-mass" else energy
+            family = solve_table(name, pressure, energy)
         except TidingsError as error:
             fault = fault or error
         else:
@@ -93,8 +96,8 @@ def _solutions(name: str, readings: list[Reading]) -> tuple[list[tuple[Reading, 
     return solved, fault
 
 
-def _roles(where: str, labels: list[str], columns: list[Array]) -> tuple[list[tuple[int, int]], bool]:
-    """The pairs of columns that may be (pressure, energy density), and whether a baryon density may pass for it."""
+def _roles(where: str, labels: list[str], columns: list[Array]) -> list[tuple[int, int]]:
+    """The pairs of columns that may be the pressure and a density."""
     every = range(len(columns))
     if not PRESSURE & set(labels) and any(re.fullmatch("(log(10)?|ln)(p|pressure)?", label) for label in labels):
         raise TidingsError(f"{where} holds logarithms. Give the values themselves.")
@@ -102,18 +105,42 @@ def _roles(where: str, labels: list[str], columns: list[Array]) -> tuple[list[tu
     named = [i for i, label in enumerate(labels) if label in ENERGY]
     if not named and len(columns) > _MAX_COLUMNS:
         raise TidingsError(f"{where} has {len(columns)} columns. Name two of them pressure and energy_density.")
-    roles = [(p, e) for p in pressures for e in named or every if p != e]
-    return roles, not named and bool(_NOT_ENERGY & set(labels))
+    return [(p, e) for p in pressures for e in named or every if p != e]
+
+
+def _kind_of_density(reading: Reading, label: str, columns: list[Array]) -> str | None:
+    """What the name, a third column, the unit or the layout says that the density is, if any does."""
+    if label in ENERGY or _has_baryon_density(reading, columns):
+        return "energy"
+    if label in REST_MASS:
+        return "rest-mass"
+    is_lal_layout = reading.units[1] in ("m⁻²", "km⁻²") and reading.columns == (0, 1)
+    return "energy" if label not in _ANY_DENSITY and (reading.units[1] in ENERGY_UNITS or is_lal_layout) else None
+
+
+def _with_kinds(
+    where: str, readings: list[Reading], labels: list[str], columns: list[Array], stated: str | None
+) -> list[Reading]:
+    """The readings with their `kind` of density, where it is known. Those that the first law confirms win."""
+    known = [r._replace(kind=_kind_of_density(r, labels[r.columns[1]] if labels else "", columns)) for r in readings]
+    known = [r for r in known if r.kind == "energy" and _has_baryon_density(r, columns)] or known
+    if stated and any(labels and labels[r.columns[1]] in ENERGY | REST_MASS and r.kind != stated for r in known):
+        raise TidingsError(f"{where}: its header says otherwise than --density {stated}. Leave that out.")
+    if stated and not (len(columns) > 2 and known and known[0].kind == "energy"):
+        known = [r._replace(kind=stated) for r in known]
+    # A number density in fm⁻³ could pass for a rest-mass density in fm⁻⁴.
+    return [r for r in known if r.kind != "rest-mass" or r.units[1] != "fm⁻⁴"]
 
 
 def _is_per_baryon(label: str) -> bool:
     return plain(label) in ("ea", "en", "eb") or (plain(label) in ENERGY and bracketed(label) == "mev")
 
 
-def read_matter(name: str, where: str, header: list[str], columns: list[Array], units: str | None) -> Family | None:
+def read_matter(name: str, where: str, header: list[str], columns: list[Array], facts: TableFacts) -> Family | None:
     """None if the table has no names and no reading makes it an equation of state."""
     labels, stated = zip(*map(split_unit, header), strict=True) if header else ((), (None,) * len(columns))
-    roles, doubtful = _roles(where, [plain(label) for label in labels], columns)
+    names, units = [plain(label) for label in labels], facts.units
+    roles = _roles(where, names, columns)
     densities = [label for label, unit in zip(header, stated, strict=False) if unit and plain(label) in ENERGY]
     if any(map(_is_per_baryon, header)) and not densities and "energydensity" not in map(plain, header):
         raise TidingsError(
@@ -128,24 +155,21 @@ def read_matter(name: str, where: str, header: list[str], columns: list[Array], 
             pairs = list(dict.fromkeys((stated[p] or one, stated[e] or two) for one, two in pairs))
             claims = [f"its header says {stated[p] or stated[e]}"]
         readings += _readings(columns, [(p, e)], pairs)
-    confirmed = [reading for reading in readings if _has_baryon_density(reading, columns)]
-    if doubtful and readings and not confirmed:
-        raise TidingsError(
-            f"{where}: is its density the rest-mass density or the energy density? The energy density is needed: "
-            "name that column energy_density."
-        )
-    solved, fault = _solutions(name, confirmed or readings)
+    solved, fault = _solutions(name, _with_kinds(where, readings, names, columns, facts.density))
     if len(solved) > 1:
-        solved = [pair for pair in solved if _has_standard_crust(pair[1])] or solved
+        solved = [pair for pair in solved if _has_standard_crust(pair[0])] or solved
     if len(solved) == 1:
         reading, family = solved[0]
-        notes = (f"read as {reading}", *family.notes)
-        if not header and len(columns) == 2 and family.sound_speed > 1.2:
-            notes += ("so fast a sound speed may mean that the density is of rest mass alone, which gives wrong stars",)
-        return replace(family, notes=notes)
+        if reading.kind is None:
+            raise OpenQuestionError(
+                f"{where}: is column {reading.columns[1] + 1} the rest-mass density or the energy density? Say so with "
+                "--density rest-mass or --density energy (density in a config), or name it rest_mass_density or "
+                "energy_density."
+            )
+        return replace(family, notes=(f"read as {reading}", *family.notes))
     if solved:
         options = "\n".join(f"  {reading}: maximum mass {family.max_mass:.2f} M☉" for reading, family in solved[:6])
-        raise TidingsError(
+        raise OpenQuestionError(
             f"{where} gives neutron stars under several readings:\n{options}\n"
             "Choose with --units (cgs, MeV/fm3, SI, km-2, solar, fm-4), "
             "or name the columns pressure and energy_density."
@@ -157,8 +181,12 @@ def read_matter(name: str, where: str, header: list[str], columns: list[Array], 
             f"{where}: {claims[0]}, but then it gives no neutron star. It does as {others[0][0]}. "
             "Mend the label, or give the right --units."
         )
-    if fault and (len(columns) == 2 or confirmed or names_pressure(header)):
+    if fault and (
+        len(columns) == 2 or names_pressure(header) or any(_has_baryon_density(r, columns) for r in readings)
+    ):
         raise fault
+    if names_pressure(header) and not ENERGY & set(names):
+        raise TidingsError(f"{where} has no column of energy density. Add one, and name it energy_density.")
     if names_pressure(header):
         raise TidingsError(f"{where} gives no neutron star in any known units. Does it reach twice nuclear density?")
     return None

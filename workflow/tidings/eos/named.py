@@ -23,12 +23,13 @@ def _branch(stars: object) -> Branch:
 
 
 def family_from_lal(name: str, stars: object) -> Family:
-    notes = ("LAL's curve is wrong for this quark star: give its table as a file instead",) * name.startswith("SQM")
-    return Family(name, (_branch(stars),), notes=notes)
+    return Family(name, (_branch(stars),))
 
 
 @cache
 def named_family(name: str) -> Family:
+    if name.startswith("SQM"):
+        raise TidingsError(f"LALSimulation's curve for the quark star {name} is wrong. Give its table as a file.")
     try:
         stars = lalsim.CreateSimNeutronStarFamily(lalsim.SimNeutronStarEOSByName(name), 1)
         return family_from_lal(name, stars)

@@ -8,8 +8,8 @@ import numpy as np
 
 from tidings.eos.family import BBH, Branch, Family
 from tidings.eos.named import NAMES, named_family
-from tidings.errors import TidingsError
-from tidings.settings import EosSource
+from tidings.errors import TidingsError, UnusedSettingError
+from tidings.settings import EosSource, TableFacts
 
 
 def _from_parameters(source: str) -> Family:
@@ -41,11 +41,14 @@ def _with_maximum(family: Family, max_mass: float) -> Family:
             mass = np.append(branch.mass[branch.mass < max_mass], max_mass)
             branch = Branch(mass, *(np.interp(mass, branch.mass, values) for values in branch[1:]))
         branches.append(branch)
-    notes = [note for note in family.notes if not note.startswith("it ends at")] + ["its maximum mass is as stated"]
-    return replace(family, branches=tuple(branches), collapses=True, notes=tuple(notes))
+    notes = (*family.notes, "its maximum mass is as stated")
+    return replace(family, branches=tuple(branches), collapses=True, notes=notes)
 
 
-def _resolve(source: str, units: str | None) -> Family:
+def _resolve(source: str, facts: TableFacts) -> Family:
+    is_named = source.upper() in (BBH.name, *NAMES) or source.lower().startswith(("spectral:", "polytrope:"))
+    if is_named and facts.stated:
+        raise UnusedSettingError(f"{source} is not a table, so it takes no {facts.stated[0]}. Leave that out.")
     # A bare name means LAL's model even beside a file of that name; './SLY' is the file.
     if source.upper() == BBH.name:
         return BBH
@@ -56,7 +59,7 @@ def _resolve(source: str, units: str | None) -> Family:
     if Path(source).exists():
         from tidings.eos.files import read_family  # loads the solver, which named models do not need
 
-        return read_family(Path(source), units)
+        return read_family(Path(source), facts)
     close = difflib.get_close_matches(source.upper(), NAMES, 3)
     hint = f" Did you mean {' or '.join(close)}?" if close else ""
     raise TidingsError(f"'{source}' is neither a file nor a model of LALSimulation.{hint}")
@@ -65,7 +68,7 @@ def _resolve(source: str, units: str | None) -> Family:
 def load_family(source: str | EosSource) -> Family:
     """A LALSimulation name, BBH, a file, a CompOSE folder, or parameters such as 'spectral:0.9,0.1,0,0'."""
     if isinstance(source, str):
-        return _resolve(source, None)
-    family = _resolve(source.source, source.units)
+        return _resolve(source, TableFacts())
+    family = _resolve(source.source, source)
     family = family if source.max_mass is None else _with_maximum(family, source.max_mass)
     return family if source.name is None else replace(family, name=source.name)

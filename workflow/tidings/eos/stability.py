@@ -8,21 +8,38 @@ from tidings.arrays import Array
 from tidings.eos.family import Branch, Family
 from tidings.errors import TidingsError
 
-# A curve has levelled off once d ln M / d ln Λ is this small, which is within about 0.005 M☉ of its maximum.
-LEVEL = 0.02
+LEVEL = 0.005  # M☉; a curve that ends this near to its maximum has levelled off, however short its steps
+FARTHEST = 0.05  # M☉; over this distance a parabola gives the maximum to about 0.01 M☉
+_APART = 0.1  # in ln Λ, between the points of that parabola, so that rounding does not bend it
 _LIGHTEST_BRANCH = 0.35  # M☉; lighter branches are white dwarfs, or artefacts of a crust
 
 
-def _levels_off(mass: Array, radius: Array, deformability: Array) -> bool:
-    if len(mass) < 3:
-        return False
+def _summit(stars: Array) -> Array | None:
+    """The heaviest star, as a row of mass, radius and Λ, of a curve that ends as it levels off. Else none.
+
+    Near a maximum, the mass is a parabola in ln Λ. Many codes write only the stars below it, so the vertex may lie up
+    to one more step ahead.
+    """
+    mass, radius, deformability = stars.T
     # Near the maximum, Λ goes roughly as the compactness to the power −7.
-    x = np.log(deformability[-3:]) if np.isfinite(deformability[-1]) else 7 * np.log(radius[-3:] / mass[-3:])
-    if not (np.diff(x) < 0).all():
-        return False
-    slopes = np.diff(np.log(mass[-3:])) / np.diff(x)
-    at_end = slopes[1] + (slopes[1] - slopes[0]) * (x[2] - x[1]) / (x[2] - x[0])
-    return bool(-at_end < LEVEL and -slopes[1] < 3 * LEVEL)
+    x = np.log(deformability) if np.isfinite(deformability[-1]) else 7 * np.log(radius / mass)
+    rows = [len(x) - 1]
+    for row in range(len(x) - 2, -1, -1):
+        if x[row] > x[rows[-1]] + _APART:
+            rows.append(row)
+        if len(rows) == 3:
+            break
+    else:
+        return None
+    curvature, slope, _ = np.polyfit(x[rows] - x[-1], mass[rows], 2)
+    if curvature >= 0:
+        return None
+    ahead = min(0.0, -slope / (2 * curvature))
+    gain = -curvature * ahead**2
+    if gain > np.clip(1.2 * (mass[-1] - mass[-2]), LEVEL, FARTHEST):
+        return None
+    trend = np.log(stars[-1] / stars[rows[1]]) / (x[-1] - x[rows[1]])
+    return np.r_[mass[-1] + gain, (stars[-1] * np.exp(trend * ahead))[1:]] if gain > LEVEL / 2 else stars[-1]
 
 
 def stable_stretches(mass: Array, radius: Array) -> list[slice]:
@@ -51,10 +68,14 @@ def family_of(name: str, mass: Array, radius: Array, deformability: Array, notes
         if not branches or mass[part][-1] - mass[part][0] > 2e-3 or mass[part][-1] > branches[-1].mass[-1] + 1e-3:
             branches.append(Branch(mass[part], radius[part], deformability[part]))
     last = stretches[-1]
-    collapses = last.stop < len(mass) or _levels_off(mass[last], radius[last], deformability[last])
+    summit = _summit(np.transpose([mass, radius, deformability])[last]) if last.stop == len(mass) else None
+    collapses = last.stop < len(mass) or summit is not None
+    if summit is not None and summit[0] > mass[-1]:
+        branches[-1] = Branch(*(np.append(values, end) for values, end in zip(branches[-1], summit, strict=True)))
+        notes += (f"it ends at {mass[-1]:.3f} M☉ as it levels off, and is continued to its maximum",)
     if len(branches) > 1:
         ranges = ", ".join(f"{branch.mass[0]:.3f} to {branch.mass[-1]:.3f}" for branch in branches)
         notes += (f"it has {len(branches)} stable branches ({ranges} M☉); stars of one mass count equally",)
     if not collapses:
-        notes += (f"it ends at {mass[-1]:.3f} M☉ before reaching a maximum mass",)
+        notes += (f"it ends at {mass[-1]:.3f} M☉ without showing a maximum mass",)
     return Family(name, tuple(branches), collapses, notes)

@@ -17,6 +17,11 @@ class PublicEvent(NamedTuple):
     extract: str | None = None
 
     @property
+    def known_facts(self) -> dict[str, Any]:
+        """An extract holds one analysis, which needs no label."""
+        return {name: value for name, value in self.facts.items() if name != "label" or not self.local_extract()}
+
+    @property
     def event(self) -> str:
         return self.name.split("-")[0]
 

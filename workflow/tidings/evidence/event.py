@@ -9,10 +9,16 @@ import numpy as np
 
 from tidings.arrays import Array, Numeric
 from tidings.eos.family import Family
+from tidings.evidence.identity import Origin
 from tidings.signal.binary import tilde_weights
 
 if TYPE_CHECKING:
     from tidings.inference.stored import StoredLikelihood
+
+
+def stops_short(values: Array) -> bool:
+    """Whether samples end at a bound of their prior. A tail would thin out."""
+    return bool(np.ptp(np.partition(values, -30)[-30:]) < 0.1 * np.std(values))
 
 
 class TidalPrior(NamedTuple):
@@ -54,6 +60,8 @@ class Event:
     likelihood: "StoredLikelihood | None" = None
     points: Array | None = None  # the samples in full, where there is a likelihood
     notes: list[str] = field(default_factory=list)
+    delta_lambda_tilde: Array | None = None
+    origin: Origin = field(default_factory=Origin)
 
     @cached_property
     def mass_ratio(self) -> Array:

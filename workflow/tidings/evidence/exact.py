@@ -40,6 +40,13 @@ def _delays(rule: Quadrature, points: Array) -> Array:
     return project(rule.network, points[:, at.RA], points[:, at.SIN_DEC], 0.0, 0.0)[1]
 
 
+class _OutOfReachError(Exception):
+    """The integral fails for a model whose best template found is `point`."""
+
+    def __init__(self, point: Array) -> None:
+        self.point = point
+
+
 class Extrinsics(NamedTuple):
     """Distance, sky and orientation, as a weighted sample of their prior."""
 
@@ -71,7 +78,7 @@ class ExactEstimator:
             ln_weights = self.fine.ln_likelihood(moved) - self.fine.ln_likelihood(points)
         self.extrinsics = Extrinsics(points[:, _EXTRINSIC], ln_weights)
 
-    def _find(self, prior: Prior, name: str, rng: np.random.Generator) -> tuple[Space, Array]:
+    def _find(self, prior: Prior, rng: np.random.Generator) -> tuple[Space, Array]:
         """The model's own posterior, at the best extrinsic parameters. It may lie far from the run's."""
         peak, rule, window, is_rugged = self.peak, self.coarse, 2 * WINDOW, False
         for _ in range(6):
@@ -92,7 +99,7 @@ class ExactEstimator:
                 return space, np.concatenate(chain)
             rule = self.fine.about(best).compress(self.fine.edges(64))
             peak = Peak.at(best, peak.cloud, rule)
-        raise CheckError(f"{self.event.name}: the likelihood under {name} has no peak near the signal.")
+        raise _OutOfReachError(best)
 
     def _stretch(self, points: Array) -> float:
         """By how much a model's points ask for a greater distance than the run's best point; 1 if within the noise."""
@@ -126,23 +133,41 @@ class ExactEstimator:
 
     def __call__(self, family: Family) -> Estimate:
         self.event.require_covered(family)
-        return self.under(self.run_prior.with_family(family, self.event.has_black_hole), family.name)
+        return self.under(self.run_prior.with_family(family, self.event.has_black_hole))
 
-    def eccentric_over_circular(self) -> tuple[float, float]:
-        """For a run that sampled the eccentricity: ln of the Bayes factor against a circular orbit, and its error."""
-        eccentric = self.under(self.run_prior, "its own prior")
-        circular = self.under(self.run_prior.holding({"eccentricity": 0.0}), "a circular orbit")
-        return eccentric.ln_evidence - circular.ln_evidence, float(np.linalg.norm(eccentric.noise - circular.noise))
+    def eccentric_over_circular(self) -> tuple[float, float | None]:
+        """For a run that sampled the eccentricity: ln of the Bayes factor against a circular orbit, and its error.
 
-    def under(self, prior: Prior, name: str) -> Estimate:
-        """The evidence under another prior on the intrinsic parameters."""
-        event, rng = self.event, self.event.rng(self.seed)
+        Without an error it is a lower limit: no circular template comes near the signal.
+        """
+        if self.run_prior.family is None and not any(map(self.run_prior.has, at.TIDES)):
+            raise TidingsError(f"{self.event.name} does not record the equation of state of its run. Run it again.")
+        eccentric, circular = self.under(self.run_prior), self.under(self.run_prior.holding({"eccentricity": 0.0}))
+        if eccentric.upper_limit:
+            raise CheckError(f"{self.event.name}: the evidence under its own prior does not converge.")
+        error = None if circular.upper_limit else float(np.linalg.norm(eccentric.noise - circular.noise))
+        return eccentric.ln_evidence - circular.ln_evidence, error
+
+    def under(self, prior: Prior) -> Estimate:
+        """The evidence under another prior on the intrinsic parameters.
+
+        A model far behind on a loud signal may need a direction that no sample has. It then gets a bound: Z is below
+        the greatest likelihood, and that is below what the detectors find each alone.
+        """
+        try:
+            return self._converged(prior)
+        except _OutOfReachError as failure:
+            bound = self.fine.incoherent_snr_squared(failure.point) / 2
+            return Estimate(bound, np.zeros(BATCHES), self._black_hole_share(prior, failure.point[None]), True)
+
+    def _converged(self, prior: Prior) -> Estimate:
+        rng = self.event.rng(self.seed)
         best = dict(zip(at.EXTRINSIC, self.peak.point[_EXTRINSIC], strict=True))
-        found, chain = self._find(prior.holding(best), name, rng)
+        found, chain = self._find(prior.holding(best), rng)
         stretch = self._stretch(found.points(chain[:: len(chain) // 16]))
         if stretch > 1:  # a fainter template gives the prior more say
             found, chain = self._find(
-                prior.holding(best | {"luminosity_distance": best["luminosity_distance"] * stretch}), name, rng
+                prior.holding(best | {"luminosity_distance": best["luminosity_distance"] * stretch}), rng
             )
             stretch = self._stretch(found.points(chain[:: len(chain) // 16]))
         extrinsics = self._stretched(stretch)
@@ -168,19 +193,19 @@ class ExactEstimator:
                 pooled = np.vstack([x[resample(np.sqrt(weights), 3072, rng)], chain[:: len(chain) // 1024]])
                 proposal = mixture.fit_mixture(pooled, space.free, 11, rng, 12)
         if error > MAX_LN_LIKELIHOOD_ERROR:
-            raise CheckError(f"{event.name}: the likelihood under {name} cannot be made accurate ({error:.2g}).")
-        return self._integrate(space, proposal, extrinsics, name, rng)
+            raise _OutOfReachError(points[np.argmax(ln_likelihood[typical[:256]])])
+        return self._integrate(space, proposal, extrinsics, rng)
 
-    def _black_hole_share(self, space: Space, x: Array) -> float:
-        family, points = space.prior.family, space.points(x)
+    def _black_hole_share(self, prior: Prior, points: Array) -> float:
+        family = prior.family
         if family is None:
             return 0.0
-        masses = points[:, [at.MASS_1, at.MASS_2]] / (1 + space.prior.redshift_at(points[:, [at.DISTANCE]]))
+        masses = points[:, [at.MASS_1, at.MASS_2]] / (1 + prior.redshift_at(points[:, [at.DISTANCE]]))
         family.require_tides(masses[:, int(self.event.has_black_hole) :], self.event.name)
         return float(np.mean((masses[:, 0] > family.max_mass) | self.event.has_black_hole))
 
     def _integrate(
-        self, space: Space, proposal: mixture.Mixture, extrinsics: Extrinsics, name: str, rng: np.random.Generator
+        self, space: Space, proposal: mixture.Mixture, extrinsics: Extrinsics, rng: np.random.Generator
     ) -> Estimate:
         ln_batches, ln_collapsed = np.full(BATCHES, -np.inf), -np.inf
         for index in range(_MAX_ROUNDS):
@@ -189,7 +214,7 @@ class ExactEstimator:
             ln_batches = np.logaddexp(
                 ln_batches, ln_weights.max() + np.log(weights.reshape(-1, BATCHES).sum(0) + 1e-300)
             )
-            share = self._black_hole_share(space, x[resample(weights, 1024, rng)])
+            share = self._black_hole_share(space.prior, space.points(x[resample(weights, 1024, rng)]))
             ln_collapsed = np.logaddexp(ln_collapsed, ln_weights.max() + np.log(weights.sum() * share + 1e-300))
             ln_total = logsumexp(ln_batches)
             noise = (np.exp(ln_batches - ln_total) * BATCHES - 1) / np.sqrt(BATCHES * (BATCHES - 1))
@@ -198,7 +223,7 @@ class ExactEstimator:
             if index >= 1 and from_draws < TARGET_ERROR:
                 break
         if np.linalg.norm(noise) > MAX_ERROR:
-            raise CheckError(f"{self.event.name}: the evidence under {name} does not converge.")
+            raise _OutOfReachError(space.points(x[[np.argmax(ln_weights)]])[0])
         ln_evidence = ln_total - np.log((index + 1) * _ROUND)
         return Estimate(float(ln_evidence), noise, round(float(np.exp(ln_collapsed - ln_total)), 6))
 

@@ -8,16 +8,31 @@ import numpy as np
 
 from tidings.arrays import Array
 from tidings.errors import TidingsError
-from tidings.evidence.event import Event, TidalPrior
-from tidings.evidence.formats import Samples, read_samples
-from tidings.files import file_stem
+from tidings.evidence.event import Event, TidalPrior, stops_short
+from tidings.evidence.formats import Samples, read_samples, weights_from
+from tidings.evidence.identity import REAL, Origin, digest, summarize
+from tidings.files import file_stem, reading
 from tidings.settings import Facts
 from tidings.signal import binary
 from tidings.signal.cosmology import redshift_at
 from tidings.tables import plain
 
-FEWEST_SAMPLES = 100
 USUAL_LAMBDA_MAX = 5000.0  # the LIGO-Virgo bound on Λ1 and Λ2
+_SOURCE = (
+    "mass_1",
+    "mass_2",
+    "chi_1",
+    "chi_2",
+    "lambda_1",
+    "lambda_2",
+    "eccentricity",
+    "ra",
+    "dec",
+    "theta_jn",
+    "psi",
+    "geocent_time",
+)
+_FIRST_GPS = 1e8
 _TIED = {"lambdasym", "lambdasymmetric", "lambdas", "logp1", "sdgamma0", "eosspectralpcagamma0", "eospolytropegamma0"}
 
 
@@ -42,13 +57,17 @@ class _Reader:
         with np.errstate(all="ignore"):
             return np.array(binary.component_masses(c[f"chirp_mass{suffix}"], q))
 
+    def detector_masses(self) -> Array | None:
+        detector, source, c = self.masses_in(""), self.masses_in("_source"), self.samples.columns
+        return source * (1 + c["redshift"]) if detector is None and source is not None and "redshift" in c else detector
+
     def source_masses(self) -> Array:
         c, redshift = self.samples.columns, self.facts.redshift
-        source, detector = self.masses_in("_source"), self.masses_in("")
-        if source is not None and (detector is None or redshift is None):
-            if redshift is not None:
-                self.notes.append("its masses are in the source frame already, so the redshift is not used")
+        source, detector = self.masses_in("_source"), self.detector_masses()
+        if source is not None and redshift is None:
             return source
+        if source is not None and detector is None:
+            raise self.fail("it has only source-frame masses, so no redshift applies. Leave out --redshift.")
         if detector is None:
             found = ", ".join(self.samples.names[:12])
             raise self.fail(f"found no masses (mass_1 and mass_2, or chirp_mass and mass_ratio) among: {found}.")
@@ -87,6 +106,8 @@ class _Reader:
     def tidal_prior(self, tides: Array | None, lambda_tilde: Array, q: Array) -> TidalPrior | None:
         facts, own = self.facts, self.samples.own
         if own is not None and own["tidal_prior"]["kind"] == "other":
+            if facts.tidal_prior or facts.lambda_max:
+                raise self.fail("it records a tidal prior that is not flat. Leave out --tidal-prior and --lambda-max.")
             return None
         prior = (
             TidalPrior(own["tidal_prior"]["kind"], tuple(own["tidal_prior"]["most"])) if own else self.recorded_prior()
@@ -101,6 +122,7 @@ class _Reader:
             most = facts.lambda_max or (USUAL_LAMBDA_MAX if facts.tidal_prior == "flat-components" else np.inf)
             prior = TidalPrior(facts.tidal_prior, (most, most))
             if prior.kind == "flat-components" and not facts.lambda_max:
+                self.require_usual_bound(tides)
                 self.notes.append(f"Λ1 and Λ2 are taken to have been bounded by {most:g} (--lambda-max)")
         elif facts.tidal_prior not in (None, prior.kind):
             raise self.fail(f"it records a {prior.kind} prior, not {facts.tidal_prior}. Leave out --tidal-prior.")
@@ -113,8 +135,7 @@ class _Reader:
 
         if np.isinf(prior.most[0]):
             top = np.sort(lambda_tilde)[-30:]
-            cut_off = np.ptp(top) < 0.1 * np.std(lambda_tilde)  # a tail would thin out; a bound stops short
-            most = facts.lambda_max or (top[-1] + np.ptp(top) / 29 if cut_off else 1e9)
+            most = facts.lambda_max or (top[-1] + np.ptp(top) / 29 if stops_short(lambda_tilde) else 1e9)
             prior = prior._replace(most=(most, most))
         if prior.kind == "flat-components" and tides is not None:
             if tides.min() < -1e-6:
@@ -133,6 +154,13 @@ class _Reader:
             raise self.fail("its prior reaches negative Λ̃. Drop those samples, which leaves a flat prior from 0.")
         return prior
 
+    def require_usual_bound(self, tides: Array | None) -> None:
+        """A round number at which Λ2 stops short is its bound."""
+        if tides is not None and stops_short(tides[1]):
+            bound = 500 * np.ceil(tides[1].max() / 500)
+            if 2000 <= bound < USUAL_LAMBDA_MAX and tides.max() < bound < 1.01 * tides[1].max():
+                raise self.fail(f"its Λ2 end at {bound:g}, not at the usual 5000. Give its bound with --lambda-max.")
+
     def require_free_tides(self, tides: Array | None, q: Array) -> None:
         """Under independent priors Λ1's share of Λ̃ is barely measured. A relation between the stars pins it."""
         if tides is None or tides.min() < -1e-6 or not (tides > 0).any(1).all():
@@ -144,15 +172,32 @@ class _Reader:
         if pinned and np.corrcoef(tides)[0, 1] > (-0.5 if q.mean() > 0.5 else 0.5):
             raise self.fail(_TIED_MESSAGE)
 
-    def weights(self, count: int) -> Array:
-        c = self.samples.columns
-        weights = np.exp(c["log_weights"] - c["log_weights"].max()) if "log_weights" in c else np.ones(count)
-        weights = c.get("weights", weights)
-        if weights.min() < 0 or not weights.any() or weights.sum() ** 2 < FEWEST_SAMPLES * np.sum(weights**2):
-            raise self.fail(f"evidence needs at least {FEWEST_SAMPLES} effective samples, and no negative weights.")
-        if np.ptp(weights):
-            self.notes.append("its samples are weighted")
-        return weights / weights.mean()
+    def origin(self, masses: Array, weights: Array) -> Origin:
+        c, own, injected = self.samples.columns, self.samples.own, self.samples.injection
+        marks: list[str] = []
+        signals: tuple[str | None, str | None] = (None, digest(injected) if injected else None)
+        if own and (injection := own["settings"]["injection"]):
+            # One source in one noise. With another band or network, either its distance or its SNR may differ.
+            source = [injection["noise_seed"], *(f"{injected[name]:.9g}" for name in _SOURCE)]
+            marks = [
+                digest([*source, f"{injected[size]:.5g}"]) for size in ("luminosity_distance", "network_optimal_snr")
+            ]
+            marks.append(
+                digest(
+                    [injection, own["settings"]["redshift"], own["inputs"].get((injection["eos"] or {}).get("source"))]
+                )
+            )
+            signals = (marks[0], None)
+        elif own:
+            signals = (REAL, REAL)
+        if self.facts.distinct:
+            return Origin(tuple(marks))
+        columns = {"chirp_mass_source": binary.chirp_mass(*masses)} | c
+        if (detector := self.detector_masses()) is not None:
+            columns["chirp_mass"] = binary.chirp_mass(*detector)
+        time = float(np.median(c["geocent_time"])) if "geocent_time" in c else np.nan
+        # Some programs count time from the trigger.
+        return Origin(tuple(marks), signals, time if time > _FIRST_GPS else np.nan, summarize(columns, weights))
 
     def event(self, name: str) -> Event:
         c = self.samples.columns
@@ -166,16 +211,17 @@ class _Reader:
         masses = self.source_masses()
         if not 0.05 < masses.min() <= masses.max() < 1000:
             raise self.fail(f"its masses run from {masses.min():.3g} to {masses.max():.3g}. They must be in M☉.")
-        weights = self.weights(masses.shape[1])
+        weights = weights_from(self.path, c, masses.shape[1])
+        self.notes += ["its samples are weighted"] * bool(np.ptp(weights))
         tides = np.array([c["lambda_1"], c["lambda_2"]]) if "lambda_1" in c and "lambda_2" in c else None
         swapped = masses[1] > masses[0]
         masses = np.where(swapped, masses[::-1], masses)
         q = masses[1] / masses[0]
         if tides is not None:
             tides = np.where(swapped, tides[::-1], tides)
-            lambda_tilde = binary.tides_to_tilde(tides[0], tides[1], q)[0]
+            lambda_tilde, delta = binary.tides_to_tilde(tides[0], tides[1], q)
         else:
-            lambda_tilde = c.get("lambda_tilde", np.zeros(1))
+            lambda_tilde, delta = c.get("lambda_tilde", np.zeros(1)), c.get("delta_lambda_tilde")
         if self.samples.own is None and np.ptp(lambda_tilde) < 1e-6:
             raise self.fail(
                 "it has no tides (lambda_1 and lambda_2, or lambda_tilde), so it says nothing about matter."
@@ -190,7 +236,10 @@ class _Reader:
             weights[kept] / weights[kept].mean(),
             prior,
         )
-        return replace(event, notes=self.notes)
+        # δΛ̃ is of use only if its prior was flat.
+        is_flat = delta is not None and self.samples.priors.get("delta_lambda_tilde", ()) is not None
+        delta = delta[kept] if is_flat else None
+        return replace(event, notes=self.notes, delta_lambda_tilde=delta, origin=self.origin(masses, weights))
 
 
 _TIED_MESSAGE = (
@@ -203,19 +252,22 @@ def _with_likelihood(event: Event, path: Path, redshift: float | None) -> Event:
     from tidings.inference.parameters import NAMES, to_points  # these load compiled code, which samples do not need
     from tidings.inference.stored import StoredLikelihood
 
-    with h5py.File(path) as file:
+    with reading(path, "Run it again."), h5py.File(path) as file:
         if "meta_data/tidings/likelihood" not in file:
             return event
         likelihood = StoredLikelihood.read(file["meta_data/tidings/likelihood"])
         columns = {name: file["posterior"][name][()] for name in (*NAMES[:-2], "dec", "geocent_time")}
+        if not np.isfinite(list(columns.values())).all():
+            raise ValueError("its samples hold NaN")
     if redshift is not None:
         likelihood = replace(likelihood, prior=replace(likelihood.prior, redshift=redshift))
     return replace(event, likelihood=likelihood, points=to_points(columns, likelihood.epoch))
 
 
 def read_event(path: Path, facts: Facts | None = None, name: str | None = None) -> Event:
+    """The event in a posterior file, by default under the file's stem. `facts` say what the file leaves open."""
     facts = facts or Facts()
     samples = read_samples(path, facts.label)
-    notes = [f"analysis {samples.label}"] if samples.label else []
+    notes = [f"analysis {samples.label}"] * bool(samples.label) + samples.notes
     event = _Reader(path, samples, facts, notes).event(name or file_stem(path))
     return event if samples.own is None else _with_likelihood(event, path, facts.redshift)

@@ -1,36 +1,52 @@
-"""Pulsars as evidence. Under each model a star's mass is flat from 1 M☉ to the maximum mass, and normalized."""
+"""Pulsars as evidence. Under each model a star's mass is flat from 1 M☉ to the maximum mass, and normalized.
 
+A radio mass is Gaussian. For X-ray samples of mass and radius, drawn under a prior flat in both,
+
+    Z = mean over the samples' masses M of  p(R_model(M) | M, data) / (M_max − 1 M☉),
+
+with the density in radius from a fitted `Surface`.
+"""
+
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, map_coordinates
 from scipy.special import log_ndtr
 
 from tidings.arrays import Array
 from tidings.eos.family import Family
-from tidings.errors import TidingsError
-from tidings.evidence.event import Estimate
-from tidings.evidence.formats import read_samples
+from tidings.errors import NoMaximumError, OpenQuestionError, TidingsError
+from tidings.evidence.event import Estimate, stops_short
+from tidings.evidence.fitted import FittedSamples
+from tidings.evidence.formats import WEIGHTS, read_samples, weights_from
 from tidings.files import BUNDLE, file_stem
 from tidings.settings import read_yaml
 
 LIGHTEST = 1.0
-_BLOCKS = 24
-_LINE = (np.arange(160) + 0.5) / 160
-_COLUMNS = {"mass": ("m", "M_sun", "mass_Msun"), "radius": ("r", "R_km", "radius_km"), "weights": ("weight", "w")}
+LIGHTEST_IF_NEEDED = 0.4  # for a star of whose samples more than _FEW lie below LIGHTEST
+_FEW = 0.01
+_MASS_BINS = 160
+_PICKS = np.arange(_MASS_BINS) * 0.618034 % 1  # among twin stars: the golden ratio spreads them evenly
+# Two measurements of one pulsar agree within this many σ, and their errors in mass within this factor.
+_SAME_SIGMAS, _SAME_ERRORS = 1.0, 1.4
+_COLUMNS = {"mass": ("m", "M_sun", "mass_Msun"), "radius": ("r", "R_km", "radius_km")} | WEIGHTS
+# Files without a header, by their width: as Miller et al. publish them, and as Riley et al. 2019 do.
+_LAYOUTS = {3: ("radius", "mass", "weights"), 4: ("weights", "-2 ln L", "mass", "radius")}
+log = logging.getLogger("tidings")
 
 
-def _mass_range(family: Family, pulsar: str) -> float:
+def _mass_range(family: Family, pulsar: str, lightest: float = LIGHTEST) -> float:
     if not family.collapses:
-        raise TidingsError(
+        raise NoMaximumError(
             f"{pulsar} needs the maximum mass, and {family.name} ends before it. Extend it, or use --max-mass."
         )
-    if family.max_mass < LIGHTEST + 0.01:
-        raise TidingsError(f"{family.name} has no stars above {LIGHTEST:g} M☉, so it cannot explain {pulsar}.")
-    return family.max_mass - LIGHTEST
+    if family.max_mass < lightest + 0.01:
+        raise TidingsError(f"{family.name} has no stars above {lightest:g} M☉, so it cannot explain {pulsar}.")
+    return family.max_mass - lightest
 
 
 @dataclass(frozen=True)
@@ -40,6 +56,7 @@ class RadioPulsar:
     error: float
     method = "radio"
     holds_radio_mass = True
+    radius = radius_error = np.nan
 
     def ln_evidence(self, family: Family) -> float:
         width = _mass_range(family, self.name)
@@ -56,54 +73,69 @@ class XrayPulsar:
     method = "x-ray"
 
     def __init__(self, name: str, mass: Array, radius: Array, weights: Array) -> None:
-        self.name, self.holds_radio_mass = name, _identity(name) == "J0740"
-        samples, weights = np.column_stack([mass, radius]), weights / weights.sum()
-        self.lightest, self.heaviest = mass.min() - 0.05, mass.max() + 0.05
-        self.effective = 1 / np.sum(weights**2)
-        bandwidth, self.centre = self.effective ** (-1 / 6), weights @ samples
-        self.whiten = np.linalg.inv(np.linalg.cholesky(np.cov(samples.T, aweights=weights))).T
-        # Drawing the samples in first leaves the estimate with their variance, which a plain KDE would inflate.
-        z = (samples - self.centre) @ self.whiten * np.sqrt(1 - bandwidth**2)
-        self.step = max(bandwidth / 3, np.ptp(z) / 400)
-        self.origin = z.min(0) - 5 * bandwidth
-        cells = np.rint((z - self.origin) / self.step).astype(int)
-        blocks = np.zeros((_BLOCKS, *(cells.max(0) + 16)))
-        np.add.at(blocks, (np.arange(len(z)) % _BLOCKS, *cells.T), weights)
-        self.per_area = np.linalg.det(self.whiten) / self.step**2
-        self.blocks = gaussian_filter(blocks, bandwidth / self.step, mode="constant", axes=(1, 2)) * self.per_area
-        self.density = self.blocks.sum(0)
-        self.one_sample = 1 / (self.effective * np.sqrt(2 * np.pi) * bandwidth * np.std(radius))
+        self.name, self._masses, weights = name, mass, weights / weights.mean()
+        self.mass, self.radius = np.average([mass, radius], axis=1, weights=weights)
+        self.error, self.radius_error = np.sqrt(np.diag(np.cov([mass, radius], aweights=weights)))
+        self.holds_radio_mass = any(_are_one(self, known) for known in known_pulsars())
+        self.lightest = LIGHTEST if np.mean(weights * (mass < LIGHTEST)) < _FEW else min(LIGHTEST_IF_NEEDED, mass.min())
+        widest = radius.max() if stops_short(radius) else np.inf  # as at the 16 km of Riley et al.
+        rng = np.random.default_rng(0)
+        self._fitted = FittedSamples(mass, radius, None, weights, lambda r, m: np.minimum(r, widest) + 0 * m, rng)
+        self._picks, self._widest = rng.random(len(mass)), widest
+        self._shares, self._edges = np.histogram(mass, _MASS_BINS, weights=weights / len(mass))
+        self._middles = (self._edges[1:] + self._edges[:-1]) / 2
+        self._rows = self._fitted.surface.ridge.at(self._middles)
 
-    def _curve(self, family: Family) -> tuple[Array, float]:
-        """Places on the grid along the model's mass-radius curve, and the share of the mass prior of each."""
-        width = _mass_range(family, self.name)
-        low = max(LIGHTEST, min(self.lightest, family.max_mass - 0.01))
-        mass = low + (max(low, min(self.heaviest, family.max_mass)) - low) * _LINE
-        radius = family.radius(mass, np.arange(len(mass)) * 0.618034 % 1)
-        if np.isnan(radius).any() or family.min_mass > low:
-            raise TidingsError(f"{self.name} needs radii from {low:.2f} M☉ up, which {family.name} does not give.")
-        z = (np.column_stack([mass, radius]) - self.centre) @ self.whiten
-        return ((z - self.origin) / self.step).T, (mass[1] - mass[0]) / width
+    def _radii(self, family: Family, masses: Array, picks: Array) -> Array:
+        """Masses beyond the prior's range get the radius at its end."""
+        low = min(max(self.lightest, self._edges[0]), family.max_mass)
+        radii = family.radius(masses.clip(low, family.max_mass), picks)
+        if np.isnan(radii).any() or family.min_mass > low:
+            raise OpenQuestionError(f"{self.name} needs radii from {low:.2f} M☉ up, which {family.name} does not give.")
+        return radii
 
     def ln_evidence(self, family: Family) -> float:
-        places, share = self._curve(family)
-        return float(np.log(map_coordinates(self.density, places, order=1).sum() * share + 1e-300))
+        """With no error or limit, from the samples' masses in bins."""
+        width, no_u = _mass_range(family, self.name, self.lightest), np.zeros(_MASS_BINS)
+        within = np.diff(self._edges.clip(self.lightest, family.max_mass)) / np.diff(self._edges)
+        x = self._rows.x(self._radii(family, self._middles, _PICKS), no_u)
+        densities = np.exp(self._fitted.surface.table.ln_likelihood(self._rows, x, no_u))
+        return float(np.log(self._shares * within @ densities / width + 1e-300))
 
     def __call__(self, family: Family) -> Estimate:
-        places, share = self._curve(family)
-        parts = np.array([map_coordinates(block, places, order=1).sum() * share for block in self.blocks])
-        one_sample = self.one_sample / _mass_range(family, self.name)
-        if parts.sum() < 2 * one_sample:
-            return Estimate(float(np.log(parts.sum() + 4 * one_sample)), np.zeros(_BLOCKS), 0.0, upper_limit=True)
-        return Estimate(float(np.log(parts.sum())), parts / parts.sum() - 1 / _BLOCKS, 0.0)
+        width, masses = _mass_range(family, self.name, self.lightest), self._masses
+        allowed = (self.lightest <= masses) & (masses <= family.max_mass)
+        mean = self._fitted.mean(
+            np.minimum(self._radii(family, masses, self._picks), self._widest), 0 * masses, allowed
+        )
+        return Estimate(mean.ln_evidence - float(np.log(width)), mean.noise, 0.0, mean.is_limit)
 
 
 Pulsar = RadioPulsar | XrayPulsar
 
 
-def _identity(name: str) -> str:
+def _catalogue_number(name: str) -> str:
     match = re.search(r"J\d{4}", name.upper())
     return match[0] if match else name
+
+
+def _are_one(one: Pulsar, other: Pulsar, by_values: bool = True) -> bool:
+    """By their catalogue numbers, or by what was measured. A radio mass has no radius to differ in."""
+    if _catalogue_number(one.name) == _catalogue_number(other.name) or (one.mass, one.error) == (
+        other.mass,
+        other.error,
+    ):
+        return True
+    same_errors = 1 / _SAME_ERRORS < one.error / other.error < _SAME_ERRORS
+    masses = abs(one.mass - other.mass) / np.hypot(one.error, other.error)
+    radii = abs(one.radius - other.radius) / np.hypot(one.radius_error, other.radius_error)
+    agree = masses < _SAME_SIGMAS / 2 if np.isnan(radii) else max(masses, radii) < _SAME_SIGMAS
+    return bool(by_values and same_errors and agree)
+
+
+def known_pulsars() -> list[RadioPulsar]:
+    entries = read_yaml(BUNDLE / "resources" / "pulsars.yaml")
+    return [RadioPulsar(name, entry["mass"], entry["error"]) for name, entry in entries.items()]
 
 
 def radio_pulsar(text: str) -> RadioPulsar:
@@ -112,32 +144,46 @@ def radio_pulsar(text: str) -> RadioPulsar:
         if not (LIGHTEST < float(match[2]) < 4 and float(match[3]) > 0):
             raise TidingsError(f"'{text}': the mass must be from 1 to 4 M☉, and its error positive.")
         return RadioPulsar(match[1], float(match[2]), float(match[3]))
-    known = read_yaml(BUNDLE / "resources" / "pulsars.yaml")
-    for name, entry in known.items():
-        if len(text) >= 5 and name.startswith(text.upper().removeprefix("PSR").strip()):
-            return RadioPulsar(name, entry["mass"], entry["error"])
-    raise TidingsError(f"'{text}' is not one of {', '.join(known)}. Give any other pulsar as NAME=2.01+-0.04.")
+    for known in known_pulsars():
+        if len(text) >= 5 and known.name.startswith(text.upper().removeprefix("PSR").strip()):
+            return known
+    names = ", ".join(known.name for known in known_pulsars())
+    raise TidingsError(f"'{text}' is not one of {names}. Give any other pulsar as NAME=2.01+-0.04.")
+
+
+def _unnamed(columns: list[Array]) -> Sequence[str]:
+    if len(columns) == 2:
+        return ("mass", "radius") if columns[0].mean() < columns[1].mean() else ("radius", "mass")
+    return _LAYOUTS.get(len(columns), ())
 
 
 def xray_pulsar(path: Path) -> XrayPulsar:
-    c = read_samples(path, aliases=_COLUMNS).columns
+    samples = read_samples(path, aliases=_COLUMNS, unnamed=_unnamed)
+    c = samples.columns
     if not {"mass", "radius"} <= c.keys():
         raise TidingsError(f"{path} needs the columns mass (M☉) and radius (km).")
-    mass, radius = c["mass"], c["radius"]
-    weights = c.get("weights", np.ones(np.shape(mass)))
-    if not (mass.shape == radius.shape == weights.shape == (mass.size,) and mass.size >= 100 and weights.min() >= 0):
-        raise TidingsError(f"{path} needs at least 100 samples, in columns of one length, with no negative weight.")
-    if not (0.3 < mass.min() < mass.max() < 4 and 3 < radius.min() < radius.max() < 30 and weights.sum() > 0):
-        raise TidingsError(f"{path}: its masses are not in M☉, or its radii are not in km.")
-    return XrayPulsar(file_stem(path), mass, radius, weights)
+    if len({values.shape for values in c.values()}) > 1 or c["mass"].ndim != 1:
+        raise TidingsError(f"{path}: its columns are not lists of one length.")
+    weights = weights_from(path, c, len(c["mass"]))
+    mass, radius, weights = (values[weights > 0] for values in (c["mass"], c["radius"], weights))
+    if not (0.1 < mass.min() < mass.max() < 4 and 3 < radius.min() < radius.max() < 30):
+        raise TidingsError(
+            f"{path}: its masses are not in M☉, or its radii are not in km. Name its columns mass, radius and weight."
+        )
+    pulsar = XrayPulsar(file_stem(path), mass, radius, weights)
+    notes = [*samples.notes, *["its samples are weighted"] * bool(np.ptp(weights))]
+    notes += [f"it is a light star, so its mass is flat from {pulsar.lightest:g} M☉"] * bool(pulsar.lightest < LIGHTEST)
+    for note in notes:
+        log.info("%s: %s", pulsar.name, note)
+    return pulsar
 
 
-def load_pulsars(radio: Sequence[str], xray: Sequence[Path]) -> list[Pulsar]:
+def load_pulsars(radio: Sequence[str], xray: Sequence[Path], distinct: bool = False) -> list[Pulsar]:
+    """`distinct` states that pulsars with like masses and radii are different ones."""
     pulsars: list[Pulsar] = [*map(radio_pulsar, radio), *map(xray_pulsar, xray)]
-    seen: dict[str, str] = {}
-    for pulsar in pulsars:
-        if (identity := _identity(pulsar.name)) in seen:
-            reason = " Its NICER samples already hold its radio mass." if identity == "J0740" else ""
-            raise TidingsError(f"{seen[identity]} and {pulsar.name} are one pulsar, which may enter only once.{reason}")
-        seen[identity] = pulsar.name
+    for one, other in combinations(pulsars, 2):
+        if _are_one(one, other, not distinct):
+            reason = " Its NICER samples already hold its radio mass." * (one.method != other.method)
+            mend = " If they are two, say so with --distinct." * (not _are_one(one, other, False))
+            raise TidingsError(f"{one.name} and {other.name} are one pulsar, which may enter only once.{reason}{mend}")
     return pulsars

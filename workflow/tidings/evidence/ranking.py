@@ -11,6 +11,7 @@ import numpy as np
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
 from tidings.evidence.event import Estimate, Event, TidalPrior
+from tidings.evidence.identity import Register
 from tidings.evidence.paper import PaperEstimator
 from tidings.evidence.pulsars import Pulsar
 from tidings.evidence.samples import SampleEstimator
@@ -29,6 +30,7 @@ class BayesFactor(NamedTuple):
     upper_limit: bool
     black_hole_fraction: float
     method: str
+    reference: str = ""
 
 
 def resolve(method: Method, event: Event) -> Method:
@@ -43,17 +45,26 @@ def require_tidal_prior(event: Event) -> TidalPrior:
     return event.tidal_prior
 
 
-def distinct(events: Iterable[Event]) -> Iterator[Event]:
-    """The events, with their notes logged, so long as none repeats another's name or samples."""
-    seen: dict[object, str] = {JOINT: "the stack"}
+def with_repeats(events: Iterable[Event]) -> Iterator[tuple[Event, str | None]]:
+    """Each event, with its notes logged, and the name of an earlier one that is the same event, if any is."""
+    register, names = Register(), {JOINT}
     for event in events:
-        for mark in (event.name, np.sort(event.lambda_tilde)[-8:].astype(np.float32).round(2).tobytes()):
-            if mark in seen:
-                raise TidingsError(f"{event.name} is the same event as {seen[mark]}. Each may enter only once.")
-            seen[mark] = event.name
+        if event.name in names:
+            raise TidingsError(f"'{event.name}' names two events, or the stack. Rename one.")
+        names.add(event.name)
         for note in event.notes:
             log.info("%s: %s", event.name, note)
-        yield event
+        samples = np.sort(event.lambda_tilde)[-8:].astype(np.float32).round(2).tobytes()
+        marks = (*event.origin.marks, *[samples] * bool(np.ptp(event.lambda_tilde)))
+        yield event, register.enter(event.name, event.origin._replace(marks=marks))
+
+
+def describe_repeat(name: str, earlier: str) -> str:
+    return (
+        f"{name} and {earlier} are the same event, by their samples, their injection, or their time, chirp mass and "
+        "distance, and one event is never stacked twice. If they are two, say so with --distinct "
+        "(distinct in a config)."
+    )
 
 
 def estimator(event: Event, method: Method = "auto", seed: int = 0) -> Callable[[Family], Estimate]:
@@ -74,7 +85,9 @@ def compare(event: str, estimates: Mapping[str, Estimate], reference: str, metho
     base = estimates[reference]
     if base.upper_limit:
         reached = {name: estimate.ln_evidence for name, estimate in estimates.items() if not estimate.upper_limit}
-        mend = f"--reference {max(reached, key=reached.__getitem__)}" if reached else "a reference nearer to its Λ̃"
+        mend = (
+            f"--reference {max(reached, key=reached.__getitem__)}" if reached else "a model nearer to its Λ̃, with --eos"
+        )
         raise TidingsError(f"The samples of {event} do not reach the reference model {reference.strip()}. Try {mend}.")
     rows = []
     for name, estimate in estimates.items():
@@ -82,7 +95,7 @@ def compare(event: str, estimates: Mapping[str, Estimate], reference: str, metho
         rows.append(
             BayesFactor(
                 event, name, ln_ratio + estimate.upper_limit * _ONE_SIDED_95 * error, error,
-                bool(estimate.upper_limit), float(estimate.black_hole_fraction), method,
+                bool(estimate.upper_limit), float(estimate.black_hole_fraction), method, reference.strip(),
             )
         )  # fmt: skip
     return rows
@@ -102,10 +115,21 @@ def stack(rows: Iterable[BayesFactor]) -> list[BayesFactor]:
                 JOINT, name, float(sum(part.ln_bayes_factor for part in parts) + margin),
                 float(np.linalg.norm([part.ln_error for part in parts])), is_limit,
                 float(1 - np.prod([1 - part.black_hole_fraction for part in parts])),
-                "+".join(sorted({part.method for part in parts})),
+                "+".join(sorted({part.method for part in parts})), parts[0].reference,
             )
         )  # fmt: skip
     return joint
+
+
+def _best_reached(observed: Mapping[str, Mapping[str, Estimate]], wanted: str) -> str:
+    """`wanted` if every observation reaches it, else the best of the models that all do."""
+    names = next(iter(observed.values()))
+    reached = [name for name in names if not any(estimates[name].upper_limit for estimates in observed.values())]
+    if wanted in reached or not reached:
+        return wanted
+    best = max(reached, key=lambda name: sum(estimates[name].ln_evidence for estimates in observed.values()))
+    log.warning("%s is out of reach, so Bayes factors are over %s", wanted.strip(), best.strip())
+    return best
 
 
 def rank(
@@ -115,25 +139,36 @@ def rank(
     method: Method = "auto",
     seed: int = 0,
     pulsars: Sequence[Pulsar] = (),
+    may_replace_reference: bool = False,
 ) -> list[BayesFactor]:
-    """A row for each observation and model, then the stack if there are several. Events are read one at a time."""
+    """A row for each observation and model; then the stack, if there are several and no event is among them twice.
+
+    A reference that is out of reach is an error, unless the best model that is within reach may replace it.
+    Events are read one at a time.
+    """
     names = [family.name for family in families]
     if twice := [name for name in set(names) if names.count(name) > 1]:
         raise TidingsError(f"Two models are named {twice[0]}. Give each once, or rename a file.")
     # A file may share its name with the reference, as a user's SLY.dat does with LAL's SLY.
     key = reference.name if any(family is reference for family in families) else f"{reference.name} "
-    rows: list[BayesFactor] = []
-    reported = time.monotonic()
+    models, reported = dict(zip(names, families, strict=True)) | {key: reference}, time.monotonic()
     observations = itertools.chain(
-        ((event.name, resolve(method, event), estimator(event, method, seed)) for event in distinct(events)),
-        ((pulsar.name, pulsar.method, pulsar) for pulsar in pulsars),
+        ((e.name, resolve(method, e), estimator(e, method, seed), same) for e, same in with_repeats(events)),
+        ((pulsar.name, pulsar.method, pulsar, None) for pulsar in pulsars),
     )
-    for observation, used, estimate in observations:
-        estimates = {}
-        for name, family in (dict(zip(names, families, strict=True)) | {key: reference}).items():
-            estimates[name] = estimate(family)
+    observed: dict[str, dict[str, Estimate]] = {}
+    methods, may_stack = {}, True
+    for observation, used, estimate, same in observations:
+        if observation in observed:
+            raise TidingsError(f"'{observation}' names both an event and a pulsar. Rename one.")
+        if same:
+            log.warning(describe_repeat(observation, same))
+        observed[observation], methods[observation], may_stack = {}, used, may_stack and not same
+        for name, family in models.items():
+            observed[observation][name] = estimate(family)
             if time.monotonic() - reported > 2:
-                log.info("%s: %d of %d models", observation, len(estimates), len(names))
+                log.info("%s: %d of %d models", observation, len(observed[observation]), len(names))
                 reported = time.monotonic()
-        rows += compare(observation, estimates, key, used)[: len(names)]
-    return rows + stack(rows) if len(rows) > len(names) else rows
+    key = _best_reached(observed, key) if may_replace_reference and observed else key
+    rows = [row for name in observed for row in compare(name, observed[name], key, methods[name])[: len(names)]]
+    return rows + stack(rows) if may_stack and len(observed) > 1 else rows

@@ -1,181 +1,125 @@
-"""Evidence from samples alone: the mean, over the samples' own masses, of the fitted likelihood at the model's Λ̃."""
+"""Evidence from samples alone, by the Savage-Dickey ratio.
+
+    Z(model) / Z(free tides) = mean over the samples' masses of  p(Λ̃, δΛ̃ | q, data) / prior(Λ̃, δΛ̃ | q)
+
+at the model's Λ̃ and δΛ̃. The ratio is a fitted `Surface`. δΛ̃ counts for loud signals, and wherever spin quadrupoles
+follow from each star's Λ.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
-from scipy.special import gammaincinv
 
 from tidings.arrays import Array
 from tidings.eos.family import Family
-from tidings.errors import TidingsError
+from tidings.errors import OpenQuestionError
 from tidings.evidence.event import Estimate, Event, TidalPrior
-from tidings.evidence.surface import SOFTNESS, fit_surfaces
-from tidings.signal.binary import tilde_weights
+from tidings.evidence.fitted import FittedSamples
+from tidings.evidence.ridge import Rows
+from tidings.evidence.surface import Table
+from tidings.signal import binary
 
-ROWS, CELLS = 24, 64  # in q and in Λ̃
-BLOCKS = 512  # of samples, over which errors are summed
-FEWEST_SAMPLES = 5  # near the model's curve, for an estimate rather than a limit
-_NEAR = 0.25  # in standard deviations of Λ̃ at fixed q
-_TABLE_POINTS = 400
-_MISFIT = 2.0  # in σ: a count near the curve further than this from the fit's corrects the fit
+_MOSTLY = 0.5  # of a model's evidence: with more from beyond the end of the tidal prior, it is a limit
 
 
-class _Model(NamedTuple):
-    share: float
-    table: Array  # L(Λ̃ | q) by row and grid point, flattened, with ∫ L · prior = 1 in each row
-    gradient: Array  # of the table, by parameter
-    shifts: Array  # of the parameters, by block of samples
-    favour: Array  # the change of ln share, by block of samples
+class Stars(NamedTuple):
+    """Pairs of masses, and the range that the prior gives the tides at each."""
+
+    masses: Array  # (2, pairs)
+    picks: Array  # among twin stars
+    factors: Array  # of Λ1 and Λ2 in Λ̃
+    highest: Array  # Λ̃
+    lower: Array  # (bounds; offset and slope; pairs): Λ1 is above each of offset + slope · Λ̃
+    upper: Array
+
+    def take(self, rows: Array) -> "Stars":
+        return Stars(*(values[..., rows] for values in self))
+
+    def position(self, lambda_tilde: Array, lambda_1: Array) -> Array:
+        """The u of `ridge`: where Λ1, and with it δΛ̃, lies within its range at that Λ̃."""
+        least = (self.lower[:, 0] + self.lower[:, 1] * lambda_tilde).max(0)
+        span = (self.upper[:, 0] + self.upper[:, 1] * lambda_tilde).min(0) - least
+        return ((lambda_1 - least + 1e-6) / (span.clip(0) + 2e-6)).clip(-1, 2)
+
+    def predicted(self, family: Family) -> tuple[Array, Array]:
+        """The model's Λ̃, and its u. Beyond the prior's end both are held there."""
+        tides = family.deformability(self.masses, self.picks)
+        lambda_tilde = (self.factors * tides).sum(0)
+        held = np.minimum(lambda_tilde, self.highest)
+        return held, self.position(held, tides[0] * held / (lambda_tilde + 1e-300))
 
 
-def _locate(grid: Array, predicted: Array, rows: Array) -> tuple[Array, Array, Array]:
-    """For linear interpolation in the table: each value's flat index, its fraction, and whether it is inside."""
-    place = (predicted - grid[0]) / (grid[1] - grid[0])
-    inside = (place >= 0) & (place < len(grid) - 1)
-    fraction, index = np.modf(np.where(inside, place, 0))
-    return rows * len(grid) + index.astype(int), fraction, inside
+def _stars(event: Event, prior: TidalPrior, rng: np.random.Generator) -> tuple[Stars, Array | None]:
+    """With each sample's u, unless the samples have no spread in δΛ̃."""
+    q, delta = event.mass_ratio, event.delta_lambda_tilde
+    (a, b), zero = binary.tilde_weights(q), 0 * q
+    lower, upper = [(zero, zero)], [(zero, 1 / a)]  # Λ1 ≥ 0 and Λ2 ≥ 0
+    lambda_1 = None
+    if delta is not None and np.ptp(delta) > 1e-3 and not event.has_black_hole:
+        lambda_1, lambda_2 = binary.tides_from_tilde(event.lambda_tilde, delta, q)
+        if prior.kind == "flat-components":
+            lower, upper = [*lower, (-b / a * prior.most[1], 1 / a)], [*upper, (zero + prior.most[0], zero)]
+        else:  # The samples show the bounds of δΛ̃, and whether a Λ could be negative.
+            lower, upper = ([], []) if min(lambda_1.min(), lambda_2.min()) < -1e-3 else (lower, upper)
+            slope, per_delta = binary.tides_from_tilde(1, 0, q)[0], binary.tides_from_tilde(0, 1, q)[0]
+            least, most = np.sort([per_delta * delta.min(), per_delta * delta.max()], axis=0)
+            lower, upper = [*lower, (least, slope)], [*upper, (most, slope)]
+    masses, factors = np.array([event.mass_1, event.mass_2]), np.array([a * (not event.has_black_hole), b])
+    stars = Stars(masses, rng.random(masses.shape), factors, prior.highest(q), np.array(lower), np.array(upper))
+    return stars, None if lambda_1 is None else stars.position(event.lambda_tilde, lambda_1)
 
 
 class QuickEvidence(NamedTuple):
-    event: Event
-    masses: Array  # (2, stars)
-    factors: Array  # of Λ1 and Λ2 in Λ̃
-    picks: Array
-    rows: Array
-    grid: Array
-    table: Array
+    """The same evidence, with no error or limit, from a few pairs of masses."""
 
-    def terms(self, family: Family) -> Array:
+    event: Event
+    stars: Stars
+    rows: Rows
+    table: Table
+
+    def ln_terms(self, family: Family) -> Array:
         """The likelihood of each pair of masses under the model."""
-        predicted = (self.factors * family.deformability(self.masses, self.picks)).sum(0)
-        index, fraction, inside = _locate(self.grid, predicted, self.rows)
-        return inside * ((1 - fraction) * self.table.flat[index] + fraction * self.table.flat[index + 1]) + 1e-300
+        lambda_tilde, u = self.stars.predicted(family)
+        return self.table.ln_likelihood(self.rows, self.rows.x(lambda_tilde, u), u)
 
     def ln_evidence(self, family: Family) -> float:
         self.event.require_covered(family)
-        return float(np.log(self.terms(family).mean()))
-
-
-def _window(residuals: Array, spread: float) -> Array:
-    return np.exp(-0.5 * np.minimum(np.abs(residuals) / (_NEAR * spread), 10) ** 2)
-
-
-def _edges(values: Array, low: float, high: float, count: int) -> Array:
-    """Halfway between equal widths and equal numbers of samples."""
-    marks = np.concatenate([[low], np.quantile(values, np.linspace(0, 1, 41)[1:-1]), [high]])
-    progress = np.linspace(0, 1, len(marks)) + (marks - low) / (high - low + 1e-300)
-    return np.interp(np.linspace(0, 2, count + 1), progress, marks)
-
-
-def _bin(values: Array, edges: Array) -> Array:
-    return (np.searchsorted(edges, values, "right") - 1).clip(0, len(edges) - 2)
+        ln_terms = self.ln_terms(family)
+        return float(ln_terms.max() + np.log(np.exp(ln_terms - ln_terms.max()).mean()))
 
 
 class SampleEstimator:
     def __init__(self, event: Event, prior: TidalPrior, seed: int = 0) -> None:
-        self.event, self.prior, rng = event, prior, event.rng(seed)
-        q, x, weights = event.mass_ratio, event.lambda_tilde, event.weights
-        self.picks = rng.random((2, len(q)))
-        # Copies of a sample share a block, so they do not pass for independent.
-        distinct = np.unique(x, return_inverse=True)[1]
-        self.block = rng.permutation(distinct.max() + 1)[distinct] % BLOCKS
-        self.copies = np.bincount(distinct, weights)[distinct]
-        self.block_shares = np.bincount(self.block, weights, BLOCKS) / weights.sum()
-        independent = weights.sum() / (weights @ self.copies)
+        self.event, rng = event, event.rng(seed)
+        self.stars, u = _stars(event, prior, rng)
+        self.fitted = FittedSamples(event.mass_ratio, event.lambda_tilde, u, event.weights, prior.cumulative, rng)
+        self._u = 0 * event.lambda_tilde if u is None else u
+        self._most = prior.most[1] if prior.kind == "flat-components" else np.inf  # of Λ2
 
-        self.q_edges = _edges(q, q.min(), q.max(), ROWS)
-        self.row = np.unique(_bin(q, self.q_edges), return_inverse=True)[1]
-        row_q = np.bincount(self.row, weights * q) / np.bincount(self.row, weights)
-        centre = np.average(x, weights=weights)
-        scale = np.sqrt(np.average((x - centre) ** 2, weights=weights))
-        low, high = max(0, x.min() - scale), min(prior.highest(q).max(), x.max() + scale)
-        edges = _edges(x, low, high, CELLS)
-        self.centres, cell = (edges[1:] + edges[:-1]) / 2, self.row * CELLS + _bin(x, edges)
-        counts = np.bincount(cell, weights, len(row_q) * CELLS).reshape(-1, CELLS)
-        members = [np.quantile(q[self.row == row], [0.1, 0.3, 0.5, 0.7, 0.9]) for row in range(len(row_q))]
-        cell_prior = np.diff(prior.cumulative(edges, np.array(members)[..., None])).mean(1)
-        standard_q = (row_q - q.mean()) / (q.std() + 1e-9)
-        standard_x, self.grid = (self.centres - centre) / scale, np.linspace(low, high, _TABLE_POINTS)
-        fits = fit_surfaces(counts * independent, cell_prior, standard_q, standard_x, -centre / scale)
-
-        self.models = []
-        tally = scipy.sparse.csr_array((weights * independent, (self.block, cell)), (BLOCKS, counts.size))
-        for share, fit in fits:
-            ln_in_cells, in_cells = fit.shape.at(standard_q, standard_x)
-            ln_table, gradient = fit.shape.at(standard_q, (self.grid - centre) / scale)
-            top = ln_in_cells.max(1, keepdims=True)
-            norms = np.sum(np.exp(ln_in_cells - top) * cell_prior, axis=1, keepdims=True)
-            table = np.exp(np.minimum(ln_table - top, 50)) / norms
-            gradient = (gradient - np.einsum("pgj,gj->pg", in_cells, fit.probability)[..., None]) * table
-            scores = (tally @ fit.gradient.reshape(len(gradient), -1).T).T
-            shifts = np.linalg.solve(fit.information, scores - np.outer(scores.sum(1), self.block_shares))
-            favour = tally @ np.log(fit.probability.ravel() / fits[0][1].probability.ravel()) / SOFTNESS
-            favour -= favour.sum() * self.block_shares
-            self.models.append(_Model(share, table.ravel(), gradient.reshape(len(gradient), -1), shifts, favour))
-        self.table = np.sum([model.share * model.table for model in self.models], axis=0).reshape(len(row_q), -1)
-
-        self.spread = np.sqrt(np.average((x - (fits[0][1].probability @ self.centres)[self.row]) ** 2, weights=weights))
-        expected = self.table * np.array([prior.density(self.grid, at) for at in row_q]) * (self.grid[1] - low)
-        expected[:, [0, -1]] /= 2
-        self.foreseen = expected @ _window(self.grid[:, None] - self.grid, self.spread)
-
-    def quick(self, stars: int = 256) -> "QuickEvidence":
-        """The same evidence, with no error or limit, from masses at evenly spaced ranks in q."""
-        event, order = self.event, np.argsort(self.event.mass_ratio, kind="stable")
-        marks = (np.arange(stars) + 0.5) / stars * event.weights.sum()
+    def quick(self, count: int = 256) -> QuickEvidence:
+        """From masses at evenly spaced ranks in q."""
+        event, order, surface = self.event, np.argsort(self.event.mass_ratio, kind="stable"), self.fitted.surface
+        marks = (np.arange(count) + 0.5) / count * event.weights.sum()
         rows = order[np.searchsorted(np.cumsum(event.weights[order]), marks)]
-        masses = np.array([event.mass_1[rows], event.mass_2[rows]])
-        factors = np.array(tilde_weights(event.mass_ratio[rows])) * [[not event.has_black_hole], [1]]
-        return QuickEvidence(event, masses, factors, self.picks[:, rows], self.row[rows], self.grid, self.table)
-
-    def _limit(self, residuals: Array, predicted: Array) -> float:
-        """If the likelihood keeps falling from the nearest samples to the curve, it is below their mean density."""
-        nearest = np.argpartition(np.abs(residuals), FEWEST_SAMPLES)[:FEWEST_SAMPLES]
-        q, start = self.event.mass_ratio[nearest], predicted[nearest]
-        end = start + np.sign(residuals[nearest]) * np.abs(residuals[nearest]).max()
-        room = np.abs(self.prior.cumulative(end, q) - self.prior.cumulative(start, q)).mean()
-        most = gammaincinv(FEWEST_SAMPLES, 0.95) * max(1, self.copies[nearest].mean()) / len(residuals)
-        return float(np.log(most / max(room, 1e-300)))
-
-    def _require_prior_support(self, family: Family, predicted: Array) -> None:
-        event, highest = self.event, self.prior.highest(self.event.mass_ratio)
-        if np.mean(predicted > highest) > 0.05 and np.mean(event.lambda_tilde > 0.9 * highest) > 0.002:
-            raise TidingsError(
-                f"{family.name} predicts Λ̃ near {np.median(predicted):.0f}, beyond the tidal prior of {event.name}, "
-                "whose samples reach that prior's end. They cannot weigh this model: rerun with a wider prior."
-            )
+        return QuickEvidence(event, self.stars.take(rows), surface.ridge.at(event.mass_ratio[rows]), surface.table)
 
     def __call__(self, family: Family) -> Estimate:
-        event, weights = self.event, self.event.weights / len(self.event.weights)
+        event = self.event
         event.require_covered(family)
-        predicted = event.predicted(family, event.mass_1, event.mass_2, self.picks)
-        self._require_prior_support(family, predicted)
-        residuals = event.lambda_tilde - predicted
-        collapsed = (event.mass_1 > family.max_mass) | event.has_black_hole
-        index, fraction, inside = _locate(self.grid, predicted, self.row)
-        lower, upper = weights * inside * (1 - fraction), weights * inside * fraction
-        terms = lower * self.table.ravel()[index] + upper * self.table.ravel()[index + 1]
-
-        near = weights * _window(residuals, self.spread)
-        if near.sum() * len(near) < FEWEST_SAMPLES / 2 * np.average(self.copies, weights=near) or not terms.any():
-            closest = np.argpartition(np.abs(residuals), FEWEST_SAMPLES)[:FEWEST_SAMPLES]
-            return Estimate(
-                self._limit(residuals, predicted), np.zeros(BLOCKS + len(self.models)), collapsed[closest].mean(), True
+        lambda_tilde, u = self.stars.predicted(family)
+        mean = self.fitted.mean(lambda_tilde, u)
+        fraction = float(mean.shares @ ((event.mass_1 > family.max_mass) | event.has_black_hole))
+        # No sample lies beyond the prior's end, so the share of the evidence that comes from there is in doubt.
+        past_end = lambda_tilde >= self.stars.highest
+        doubt = float(mean.shares @ (past_end | (family.deformability(event.mass_2, self.stars.picks[1]) > self._most)))
+        noise = np.append(mean.noise, doubt * (not mean.is_limit))
+        if mean.is_limit or doubt < _MOSTLY:
+            return Estimate(mean.ln_evidence, noise, fraction, mean.is_limit)
+        # The likelihood at that end bounds what lies beyond, provided that it is falling there.
+        is_high = mean.ln_evidence > self.fitted.mean(event.lambda_tilde, self._u).ln_evidence - 1
+        if is_high and mean.shares @ past_end > _MOSTLY:
+            raise OpenQuestionError(
+                f"{family.name} predicts Λ̃ beyond the tidal prior of {event.name}, whose likelihood is still high at "
+                "that prior's end. Its samples cannot weigh this model: rerun with a wider prior."
             )
-
-        evidence = terms.sum()
-        deposit = np.bincount(index, lower, self.table.size) + np.bincount(index + 1, upper, self.table.size)
-        noise = np.bincount(self.block, terms, BLOCKS) / evidence - self.block_shares
-        doubt = []
-        for model in self.models:
-            departure = model.table @ deposit / evidence - 1
-            noise += model.share * (model.gradient @ deposit @ model.shifts / evidence + departure * model.favour)
-            doubt.append(np.sqrt(model.share) * departure)  # which fit is right is uncertain too (Buckland et al. 1997)
-
-        # A global fit can miss a local feature, above all in a tail. The samples near the curve would show it.
-        misfit = np.log(near.sum() / (self.foreseen.ravel() @ deposit))
-        local_noise = np.bincount(self.block, near, BLOCKS) / near.sum() - self.block_shares
-        trust = max(0.0, 1 - (_MISFIT * np.linalg.norm(local_noise) / misfit) ** 2)
-        noise = np.concatenate([noise + np.sqrt(trust) * (local_noise - noise), doubt])
-        return Estimate(float(np.log(evidence) + trust * misfit), noise, float(terms @ collapsed / evidence))
+        return Estimate(mean.ln_evidence + 2 * float(np.linalg.norm(mean.noise)) + doubt, 0 * noise, fraction, True)

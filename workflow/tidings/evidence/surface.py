@@ -1,165 +1,214 @@
-"""A smooth likelihood in Λ̃ at each mass ratio, fitted to counts of posterior samples by maximum likelihood:
+"""The likelihood behind posterior samples, as a logistic Gaussian process.
 
-    counts(q, Λ̃) ∝ prior(Λ̃ | q) · L(Λ̃ | q),        ln L = ln Σ_k exp(quadratic_k(q, Λ̃)) + shared terms.
+The samples are counted in cells of the coordinates (q, x, u) of `ridge`, and fitted with
 
-Terms enter one at a time, for as long as the data ask for them. The tidal prior is part of the model, so neither
-its edges nor its zero at Λ̃ = 0 bias the fit, and there is no bandwidth to smooth peaks away.
+    p(y, u | q) = prior(y | q) · L(y, u | q),        ln L = Σ β_abc Q_a(q) X_b(x) U_c(u) − ln N(q),
+
+where N normalizes each row. The prior is part of the model, so its edges and zeros do not bias the fit. Each β has a
+Gaussian prior that falls with its orders, at a scale that the data choose for its group (MacKay's evidence
+framework). The fit is convex, and Laplace's approximation gives errors that include what smoothing hides.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
+from numpy.polynomial.legendre import legvander
+from scipy.ndimage import map_coordinates
 
 from tidings.arrays import Array
+from tidings.evidence.ridge import DEGREE, ROWS, Ridge, Rows, layer_of, regress, u_at
 
-# Each term is a power of q times one of these functions of Λ̃, both standardized. `zero` is where Λ̃ = 0.
-_FUNCTIONS: tuple[Callable[[Array, float], Array], ...] = (
-    lambda x, zero: np.ones_like(x),
-    lambda x, zero: x,
-    lambda x, zero: x * x,
-    lambda x, zero: x**3,  # skew
-    lambda x, zero: np.log1p(x * x / 3),  # heavy tails
-    lambda x, zero: np.log(x - zero + 0.1),  # a power law from zero
-)
-_QUADRATIC = ((0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (2, 0))
-_SHARED = ((2, 1), (1, 2), (3, 1), (0, 3), (0, 4), (0, 5))
-_RIDGE = np.array([1e-4, 1e-4, 1e-4, 1e-2, 1e-2, 1e-1])  # keeps the fit finite where the data say nothing
-MAX_COMPONENTS = 6
-MAX_FITS = 6
-SOFTNESS = 2.0  # divides the scores that weigh the fits, so that the average moves smoothly with the data
-PENALTY = 1.7  # in ln likelihood, for each parameter: between Akaike's 1 and Schwarz's 4 or so
+CumulativePrior = Callable[[Array, Array], Array]  # of y at q, up to a factor that is the same for all q
+COLUMNS, LAYERS = 56, 12  # cells in x and u
+_ORDERS = (7, 24, 6)  # of Q (Legendre's polynomials), X (1, x, x², then cosines) and U (cosines)
+_CORE, _FARTHEST = 4.0, 9.0  # in x: columns widen beyond the first, and end at the second
+# The prior of the β. These were chosen on one set of tests/mock_runs.py, and docs/accuracy.md tests them on another.
+_DECAY = (0.5, 1.5, 0.5)  # a term's width falls as these powers of its orders
+_BANDS = (1, 2, 3, 8, 15)  # the orders of X at which a new group starts
+_USUAL_SCALE, _USUAL_WEIGHT = 0.1, 0.3  # what a group's scale is drawn towards, and by how many terms' worth
+_DOUBTED_SCALE = 0.1  # errors allow for this scale, even where the data have not shown it
+_FREE = 3.0  # the width of the terms that make a Gaussian ridge
+_MAX_STEPS = 40
 
 
-class Shape(NamedTuple):
-    components: int
-    shared: tuple[tuple[int, int], ...]
-    theta: Array
-    zero: float
-
-    def terms(self, which: tuple[tuple[int, int], ...], q: Array, x: Array) -> Array:
-        return np.array([np.outer(q**i, _FUNCTIONS[j](x, self.zero)) for i, j in which]).reshape(-1, len(q), len(x))
-
-    def at(self, q: Array, x: Array) -> tuple[Array, Array]:
-        """ln L on the grid q × x, and its gradient with the parameters first."""
-        return _evaluate(self, self.terms(_QUADRATIC, q, x), self.terms(self.shared, q, x))
+def _cosines(places: Array, orders: Array) -> Array:
+    return np.cos(np.pi * np.outer(places, orders))
 
 
-class Fit(NamedTuple):
-    shape: Shape
-    score: float  # the penalized ln likelihood
-    information: Array  # Fisher's
-    probability: Array  # of each cell, within its row
-    gradient: Array  # of ln probability
+def _inverse_root(matrix: Array) -> Array:
+    """R with RᵀR = matrix⁻¹."""
+    return scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(matrix, lower=True), lower=1)[0]
 
 
-def _evaluate(shape: Shape, quadratic: Array, shared: Array) -> tuple[Array, Array]:
-    size, grid = shape.components * len(_QUADRATIC), quadratic.shape[1:]
-    terms = shape.theta[:size].reshape(shape.components, -1) @ quadratic.reshape(len(_QUADRATIC), -1)
-    top = terms.max(0)
-    shares = np.exp(np.maximum(terms - top, -60))
-    total = shares.sum(0)
-    gradient = ((shares / total).reshape(-1, 1, *grid) * quadratic).reshape(size, *grid)
-    ln_likelihood = (top + np.log(total)).reshape(grid) + np.tensordot(shape.theta[size:], shared, 1)
-    return ln_likelihood, np.concatenate([gradient, shared])
+def _wave_widths(waves: Array) -> Array:
+    return np.maximum(waves / 2, 1) ** -_DECAY[1]
 
 
-class _Problem:
-    def __init__(self, counts: Array, prior: Array, q: Array, x: Array) -> None:
-        self.counts, self.rows, self.q, self.x = counts, counts.sum(1, keepdims=True), q, x
-        self.ln_prior = np.log(prior + 1e-12 * prior.max())
+class Surface:
+    """`copies` is the weight of each sample together with its duplicates. Without `u`, the surface has one layer."""
 
-    def climb(self, shape: Shape, steps: int) -> Fit:
-        """Fisher scoring, damped as by Levenberg and Marquardt."""
-        quadratic, shared = (shape.terms(which, self.q, self.x) for which in (_QUADRATIC, shape.shared))
-        ridge = np.concatenate([np.tile(_RIDGE, shape.components), np.full(len(shape.shared), 0.05)])
+    def __init__(
+        self, q: Array, y: Array, u: Array | None, weights: Array, copies: Array, prior: CumulativePrior
+    ) -> None:
+        self.ridge = Ridge.of(q, y, u, weights, weights.sum() ** 2 / (weights @ copies))
+        self._shape = (ROWS, COLUMNS, 1 if u is None else LAYERS)
+        self._orders = (*_ORDERS[:2], 1 if u is None else _ORDERS[2])
+        rows, u = self.ridge.at(q), np.zeros(len(q)) if u is None else u
+        x = rows.x(y, u)
+        self._ends = np.arcsinh(np.clip([x.min() - 1, x.max() + 1], -_FARTHEST, _FARTHEST) / _CORE)
+        places = rows.place, self._column_of(x) * COLUMNS, layer_of(u) * self._shape[2]
+        cells = np.ravel_multi_index([place.astype(int) for place in places], self._shape, mode="clip")
+        counts, squares = (
+            np.bincount(cells, values * (np.abs(x) < _FARTHEST), np.prod(self._shape)).reshape(self._shape)
+            for values in (weights, weights * copies)
+        )
+        middles = [(np.arange(count) + 0.5) / count for count in self._shape]
+        corners = [np.linspace(0, 1, count + 1) for count in self._shape]
+        self._choose_terms()
+        self._in_cells, masses = self._bases(*middles), self._prior_masses(prior, middles[2])
+        self._dispersion = self._fit_dispersion(counts.sum((0, 2)), squares.sum((0, 2)), middles[1])
+        beta = self._fit(counts, (masses[1:] + masses[:-1]) / 2)
 
-        def assess(theta: Array) -> tuple[float, Array, Array]:
-            ln_likelihood, gradient = _evaluate(shape._replace(theta=theta), quadratic, shared)
-            ln_density = ln_likelihood + self.ln_prior
-            ln_density -= ln_density.max(1, keepdims=True)
-            density = np.exp(np.maximum(ln_density, -60))
-            norms = density.sum(1, keepdims=True)
-            value = np.sum(self.counts * ln_density) - np.sum(self.rows * np.log(norms)) - ridge @ theta**2 / 2
-            return value - PENALTY * len(theta), density / norms, gradient
+        unnormalized = self._expand(self._bases(corners[0], *middles[1:]), beta) + np.log(masses)
+        top = unnormalized.max((1, 2), keepdims=True)
+        ln_norms = top + np.log(np.exp(unnormalized - top).sum((1, 2), keepdims=True))
+        self.table = Table(self._expand(self._bases(*corners), beta) - ln_norms, self._ends)
 
-        theta, damping, gain = shape.theta, 1e-3, np.inf
-        score, probability, gradient = assess(theta)
-        for step in range(steps + 1):
-            gradient = gradient - np.einsum("pgj,gj->pg", gradient, probability)[..., None]
-            flat = gradient.reshape(len(theta), -1)
-            information = flat * (self.rows * probability).ravel() @ flat.T + np.diag(ridge)
-            if step == steps or gain < 0.01:
+    def _x_at(self, columns: Array) -> Array:
+        return _x_at(self._ends, columns)
+
+    def _column_of(self, x: Array) -> Array:
+        return _column_of(self._ends, x)
+
+    def _prior_masses(self, prior: CumulativePrior, layers: Array) -> Array:
+        """In each cell of x and u, at each edge of the rows."""
+        q = self.ridge.edges[:, None, None]
+        x = self._x_at(np.linspace(0, 1, COLUMNS + 1))[:, None]
+        y = self.ridge.at(q).centre(u_at(layers)) + self.ridge.width * x
+        masses = np.diff(prior(y, q), axis=1).clip(0) * np.diff(u_at(np.linspace(0, 1, len(layers) + 1)))
+        return masses + 1e-12 * masses.max()
+
+    def _fit_dispersion(self, sums: Array, squares: Array, columns: Array) -> Array:
+        """The weight of one independent sample in each column. Weighted samples may know a tail better than a peak."""
+        seen, x = squares > 1e-200, self._x_at(columns)
+        trend = regress(np.vander(x[seen], 3), np.log(squares[seen] / sums[seen]), sums[seen] ** 2 / squares[seen])[0]
+        return np.exp(np.polyval(trend, x.clip(x[seen][0], x[seen][-1])))
+
+    def _choose_terms(self) -> None:
+        """Which products enter, the group of each, and its prior width at a scale of 1."""
+        a, b, c = np.indices(self._orders).reshape(3, -1)
+        wave = np.maximum(b - 2, 0)
+        self._terms = np.flatnonzero((b + c > 0) & (a / _ORDERS[0] + wave / _ORDERS[1] + c / _ORDERS[2] < 1))
+        a, b, c, wave = (values[self._terms] for values in (a, b, c, wave))
+        self._groups = 4 * np.searchsorted(_BANDS, b, "right") + 2 * (a > 0) + (c > 0)
+        self._widths = np.maximum(a, 1) ** -_DECAY[0] * _wave_widths(wave) * np.maximum(c, 1) ** -_DECAY[2]
+        self._is_square = (a == 0) & (b == 2) & (c == 0)
+        # The ridge was fitted to these same samples, so its own terms are left free, and its errors count.
+        self._is_free = self._is_square | ((b == 1) & (a <= DEGREE) & (c < len(self.ridge.coefficients)))
+
+    def _bases(self, rows: Array, columns: Array, layers: Array) -> list[Array]:
+        """Q, X and U at places from 0 to 1."""
+        x = self._x_at(columns)
+        of_x = np.column_stack([x**0, x, (x * x - 1) / 2, _cosines(columns, np.arange(1, self._orders[1] - 2))])
+        return [legvander(2 * rows - 1, self._orders[0] - 1), of_x, _cosines(layers, np.arange(self._orders[2]))]
+
+    def _expand(self, bases: list[Array], beta: Array) -> Array:
+        whole = np.zeros(self._orders)
+        whole.flat[self._terms] = beta
+        return bases[1] @ np.tensordot(bases[0], whole, 1) @ bases[2].T
+
+    def _sums(self, values: Array) -> Array:
+        """Σ values × term over the cells of each row: shape (ROWS, terms)."""
+        q, x, u = self._in_cells
+        return (q[:, :, None] * (x.T @ values @ u).reshape(ROWS, 1, -1)).reshape(ROWS, -1)[:, self._terms]
+
+    def _products(self, values: Array) -> Array:
+        """Σ values × term × term over all cells."""
+        q, x, u = ((basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1) for basis in self._in_cells)
+        whole = np.tensordot(q.T, x.T @ values @ u, 1).reshape(np.repeat(self._orders, 2))
+        a, b, c = np.unravel_index(self._terms, self._orders)
+        return whole[a[:, None], a, b[:, None], b, c[:, None], c]
+
+    def _precision(self, scales: Array) -> Array:
+        return np.where(self._is_free, _FREE, scales[self._groups] * self._widths) ** -2
+
+    def _fit(self, counts: Array, masses: Array) -> Array:
+        """The β, by Newton's method with an update of the scales at each step. It also sets what `noise` needs."""
+        counts, ln_masses = counts / self._dispersion[:, None], np.log(masses / self._dispersion[:, None])
+        totals, observed = counts.sum((1, 2), keepdims=True), self._sums(counts).sum(0)
+
+        def assess(beta: Array) -> tuple[float, Array]:
+            ln_density = self._expand(self._in_cells, beta) + ln_masses
+            top = ln_density.max((1, 2), keepdims=True)
+            density = np.exp(np.maximum(ln_density - top, -100))
+            norms = density.sum((1, 2), keepdims=True)
+            return observed @ beta - np.sum(totals * (top + np.log(norms))), density / norms
+
+        beta, scales = -1.0 * self._is_square, np.full(4 * len(_BANDS) + 4, 3 * _USUAL_SCALE)
+        ln_likelihood, shares = assess(beta)
+        for _ in range(_MAX_STEPS):
+            precision, means = self._precision(scales), self._sums(shares)
+            information = self._products(totals * shares) - means.T * totals.ravel() @ means
+            root = _inverse_root(information + np.diag(precision))
+            slope = observed - totals.ravel() @ means - precision * beta
+            step = root.T @ (root @ slope)
+            gain, height = step @ slope / 2, ln_likelihood - precision @ beta**2 / 2
+            while (outcome := assess(beta + step))[0] - precision @ (beta + step) ** 2 / 2 < height - 1e-6:
+                step /= 2
+            beta, (ln_likelihood, shares) = beta + step, outcome
+            measured, power = (
+                np.bincount(self._groups, values * ~self._is_free, len(scales))
+                for values in (1 - precision * np.sum(root**2, axis=0), (beta / self._widths) ** 2)
+            )
+            updated = np.sqrt((power + _USUAL_WEIGHT * _USUAL_SCALE**2) / (measured + _USUAL_WEIGHT)).clip(0.02, 30)
+            if gain < 0.5 and np.abs(np.log(updated / scales)).max() < 0.1:
                 break
-            slope = flat @ self.counts.ravel() - ridge * theta
-            for _ in range(12):
-                trial = theta + np.linalg.solve(information + damping * np.diag(np.diag(information)), slope)
-                outcome = assess(trial)
-                if outcome[0] >= score:
-                    theta, gain, damping = trial, outcome[0] - score, damping / 10
-                    score, probability, gradient = outcome
-                    break
-                damping = max(damping * 10, 1e-5)
-            else:
-                break
-        return Fit(shape._replace(theta=theta), score, information, probability, gradient)
+            scales = updated
 
-    def with_component(self, fit: Fit) -> list[Shape]:
-        """Starts with one more component: each present one split along Λ̃, or joined by a wider twin."""
-        shape, size = fit.shape, fit.shape.components * len(_QUADRATIC)
-        present, starts = shape.theta[:size].reshape(shape.components, -1), []
-        shares = shape.at(self.q, self.x)[1][: size : len(_QUADRATIC)]
-        for k, share in enumerate(shares):
-            weights = (self.counts * share).sum(0) + 1e-9
-            mean = np.average(self.x, weights=weights)
-            width = np.sqrt(np.average((self.x - mean) ** 2, weights=weights)) + 0.01
+        doubted = self._precision(np.maximum(scales, _DOUBTED_SCALE))
+        self._root = _inverse_root(information + np.diag(doubted))
+        self._rougher = self._root @ ((precision - doubted) * beta)  # how the fit would move under that prior
+        self._finest_scale = max(scales[4 * len(_BANDS)], _DOUBTED_SCALE)
+        shares = shares * self._dispersion[:, None]
+        self._row_means = self._sums(shares / shares.sum((1, 2), keepdims=True))
+        return beta
 
-            def bent(offset: float, slope: float, curve: float, mean: float = mean, width: float = width) -> Array:
-                a, b = slope / width, curve / width**2
-                return np.array([offset - a * mean + b * mean**2, a - 2 * b * mean, b, 0, 0, 0])
+    def sample_weight(self, x: Array) -> Array:
+        """Of one independent sample at x."""
+        return self._dispersion[(self._column_of(x) * COLUMNS).astype(int).clip(0, COLUMNS - 1)]
 
-            for one, two in ((bent(-0.7, 1.2, -0.4), bent(-0.7, -1.2, -0.4)), (bent(0, 0, -0.1), bent(-2.5, 0.2, 0.2))):
-                rows = [*present[:k], present[k] + one, *present[k + 1 :], present[k] + two]
-                starts.append(shape._replace(components=len(rows), theta=np.concatenate([*rows, shape.theta[size:]])))
-        return starts
-
-    def with_shared(self, fit: Fit) -> list[Shape]:
-        shape = fit.shape
-        unused = [term for term in _SHARED if term not in shape.shared]
-        return [shape._replace(shared=(*shape.shared, term), theta=np.append(shape.theta, 0)) for term in unused]
-
-    def without_shared(self, fit: Fit) -> list[Shape]:
-        shape, size = fit.shape, fit.shape.components * len(_QUADRATIC)
-        return [
-            shape._replace(shared=shape.shared[:i] + shape.shared[i + 1 :], theta=np.delete(shape.theta, size + i))
-            for i in range(len(shape.shared))
-        ]
-
-    def neighbours(self, fit: Fit) -> list[Fit]:
-        """The fits one step away, the most promising of them to convergence."""
-        starts = self.with_component(fit) if fit.shape.components < MAX_COMPONENTS else []
-        larger = sorted((self.climb(start, 5) for start in starts), key=lambda fit: -fit.score)[:1]
-        others = [self.climb(start, 2) for start in self.with_shared(fit) + self.without_shared(fit)]
-        return [self.climb(one.shape, 40) for one in larger + sorted(others, key=lambda fit: -fit.score)[:3]]
+    def noise(self, rows: Rows, x: Array, u: Array, shares: Array) -> Array:
+        """Independent contributions to the error of Σ shares · ln L over these points."""
+        kept = shares > 1e-3 / len(shares)
+        place, column, shares = rows.place[kept], self._column_of(x[kept]), shares[kept]
+        of_q, of_x, of_u = self._bases(place / ROWS, column, layer_of(u[kept]))
+        direct = ((of_q * shares[:, None])[:, :, None] * of_u[:, None, :]).reshape(len(shares), -1).T @ of_x
+        direct = direct.reshape(of_q.shape[1], of_u.shape[1], -1).swapaxes(1, 2).ravel()[self._terms]
+        by_row = np.bincount(place.astype(int).clip(0, ROWS - 1), shares, ROWS)
+        fitted = self._root @ (direct - by_row @ self._row_means)
+        waves = np.arange(self._orders[1] - 2, COLUMNS)  # too fine to be fitted, they keep their prior
+        unfitted = self._finest_scale * _wave_widths(waves) * (shares @ _cosines(column, waves))
+        return np.r_[fitted, unfitted, fitted @ self._rougher / np.sqrt(2)]
 
 
-def fit_surfaces(counts: Array, prior: Array, q: Array, x: Array, zero: float) -> list[tuple[float, Fit]]:
-    """The fits that the data support, with weights that add up to 1.
+def _x_at(ends: Array, columns: Array) -> Array:
+    return _CORE * np.sinh(ends[0] + columns * (ends[1] - ends[0]))
 
-    `counts` and `prior` (its mass in each cell) have a row for each standardized q and a column for each x.
-    """
-    problem = _Problem(counts, prior, q, x)
-    fit = problem.climb(Shape(1, (), np.array([0, 0, -0.5, 0, 0, 0]), zero), 40)
-    found = [fit]
-    while True:
-        found += problem.neighbours(fit)
-        best = max(found, key=lambda fit: fit.score)
-        if best.score < fit.score + 0.1:
-            break
-        fit = best
-    distinct = {
-        (fit.shape.components, frozenset(fit.shape.shared)): fit for fit in sorted(found, key=lambda f: f.score)
-    }
-    fits = sorted(distinct.values(), key=lambda fit: -fit.score)[:MAX_FITS]
-    weights = np.exp((np.array([fit.score for fit in fits]) - best.score) / SOFTNESS)
-    return [(weight / weights.sum(), fit) for weight, fit in zip(weights, fits, strict=True)]
+
+def _column_of(ends: Array, x: Array) -> Array:
+    """From 0 to 1."""
+    return ((np.arcsinh(x / _CORE) - ends[0]) / (ends[1] - ends[0])).clip(0, 1)
+
+
+class Table:
+    """ln L at the cells' corners: all that is needed of a surface, but for its errors."""
+
+    def __init__(self, values: Array, ends: Array) -> None:
+        self._values, self._ends, self._range = values.astype(np.float32), ends, _CORE * np.sinh(ends)
+
+    def ln_likelihood(self, rows: Rows, x: Array, u: Array) -> Array:
+        """Beyond the cells it falls as a Gaussian."""
+        places = [rows.place, _column_of(self._ends, x) * COLUMNS, layer_of(u) * (self._values.shape[2] - 1)]
+        within = map_coordinates(self._values, places, float, order=1, mode="nearest")
+        return within - (x * x - x.clip(*self._range) ** 2) / 2

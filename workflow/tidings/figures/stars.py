@@ -58,3 +58,14 @@ def who_constrains_what(table: pd.DataFrame) -> Figure:
     axes[0].set_yticks(range(len(names)), [as_text(name[:24]) for name in names])
     axes[0].invert_yaxis()
     return figure
+
+
+def member_weights(samples: pd.DataFrame) -> Figure:
+    """For a set of which too few members survive to draw contours."""
+    figure, axes = panels(1, 3, (3.2, 3.0), sharey=True)
+    for panel, name in zip(axes, ("radius_1_4", "lambda_1_4", "max_mass"), strict=True):
+        panel.vlines(samples[name], 0, samples["weight"], color=COLOURS[1])
+        panel.plot(samples[name], samples["weight"], MARKERS[0], color=COLOURS[0])
+        panel.set_xlabel(LABELS[name])
+    axes[0].set_ylabel("Weight")
+    return figure

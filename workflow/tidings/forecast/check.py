@@ -59,7 +59,10 @@ def _compare(evidence: FastEvidence, source: Sources, redshift: float, noise_see
     assert event.likelihood is not None
     weights = _weights(event.likelihood.fine, at.to_points(truth, event.likelihood.epoch)[0], evidence.band_of(source))
     estimate = exact_estimator(event)
-    exact = np.array([estimate(family).ln_evidence for family in evidence.families])
+    estimates = [estimate(family) for family in evidence.families]
+    if any(one.upper_limit for one in estimates):
+        raise CheckError("Exact evidence gives only a limit for one of the models.")
+    exact = np.array([one.ln_evidence for one in estimates])
     return evidence.of_one(source, redshift, weights), exact
 
 

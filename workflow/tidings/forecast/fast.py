@@ -10,7 +10,7 @@ from tidings.arrays import Array
 from tidings.bias.landscape import WINDOW, landscape
 from tidings.bias.peak import true_templates
 from tidings.bias.settings import Analysis
-from tidings.bias.setup import Band, Bands, Sources, model_of
+from tidings.bias.setup import MOST_LEVELS, TOO_ECCENTRIC, Band, Bands, Sources, model_of
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
 from tidings.forecast.laplace import lattice
@@ -18,6 +18,7 @@ from tidings.forecast.models import ln_evidences, tabulate
 from tidings.forecast.settings import Distribution
 from tidings.inference.locate import MIN_LN_LIKELIHOOD
 
+_LAMBDA_MAX = 20_000.0  # for the runs that check it; each model sets its own tides
 log = logging.getLogger("tidings")
 
 
@@ -30,14 +31,17 @@ class FastEvidence:
 
     def __init__(self, analysis: Analysis, families: Sequence[Family], mass: Distribution) -> None:
         waveform = analysis.waveform.model_copy(update={"quadrupoles": "black-hole"})
-        self.analysis = analysis.model_copy(update={"waveform": waveform, "lambda_max": 20_000.0})
+        self.analysis = analysis.model_copy(update={"waveform": waveform, "lambda_max": _LAMBDA_MAX})
         self.families, self.mass, self._bands = families, mass, Bands(analysis)
         self._models, self._lattice, self.band = tabulate(families, mass), lattice(), self._bands.at(0)
         self.signals, self.unfound, self._reported = 0, 0, time.monotonic()
 
     def _signal(self, source: Sources) -> tuple[Array, Band]:
         coefficients = source.coefficients(model_of(self.analysis))
-        return coefficients[0], self._bands.at(self._bands.levels(coefficients, source.snr)[0])
+        (level,) = self._bands.levels(coefficients, source.snr)
+        if level > MOST_LEVELS:
+            raise TidingsError(f"At an eccentricity of {source.eccentricity[0]:.3g}, {TOO_ECCENTRIC}.")
+        return coefficients[0], self._bands.at(level)
 
     def band_of(self, source: Sources) -> Band:
         return self._signal(source)[1]
@@ -50,7 +54,7 @@ class FastEvidence:
         if isinstance(weights, np.random.Generator):  # the noise is independent from node to node
             weights = power + np.sqrt(power.clip(0)) * weights.standard_normal(2 * count).view(complex)
         weights = power if weights is None else weights[:count]
-        land = landscape(self.analysis, band, count, distance_is_known=False)
+        land = landscape(self.analysis, band, count, _LAMBDA_MAX, distance_is_known=False)
         land.data[:WINDOW] = coefficients @ band.basis[:, :count], power, weights.real, weights.imag
         masses = np.array([self.mass.low, self.mass.high]) * (1 + redshift)
         ln_evidence, loudest = ln_evidences(land, self._models, self._lattice, true_templates(source)[0], masses)

@@ -83,6 +83,11 @@ class Forecast(Strict):
     def _complete(self) -> Self:
         if not (self.source or self.population):
             raise ValueError("give a source, a population, or both")
+        self.analysis.require_unset(
+            ("lambda_max", "delta_lambda_tilde_width"), "on a forecast, whose models set the tides"
+        )
+        if self.analysis.waveform.quadrupoles == "love":
+            raise ValueError("a forecast's spin quadrupoles are a black hole's, so they cannot be 'love'")
         if not 0.5 <= self.mass.low < self.mass.high <= 5:
             raise ValueError("mass must be a range within 0.5 to 5 solar masses")
         if self.analysis.spin_width > 0.2:

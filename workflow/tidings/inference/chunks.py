@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from tidings.arrays import Array
-from tidings.files import atomic
+from tidings.files import DAMAGE, atomic
 from tidings.inference.space import Walkers
 
 State = dict[str, Array]
@@ -47,8 +47,12 @@ class Checkpoint:
     def load(self) -> State | None:
         if not self.path.is_file():
             return None
-        with np.load(self.path) as stored:
-            return dict(stored)
+        try:
+            with np.load(self.path) as stored:
+                return dict(stored)
+        except DAMAGE as error:
+            log.warning("The checkpoint %s is damaged (%s): starting afresh", self.path, error)
+            return None
 
     def save(self, state: State) -> None:
         with atomic(self.path) as draft, draft.open("wb") as file:
@@ -72,7 +76,8 @@ def run_in_chunks(sampler: Sampler, seed: tuple[int, ...], checkpoint: Checkpoin
             if time.monotonic() - reported > 2:
                 log.info(sampler.progress(state))
                 reported = time.monotonic()
-            if checkpoint and time.monotonic() - saved >= checkpoint.seconds:
+            # The last state is saved too, or an interruption of what follows would lose it.
+            if checkpoint and (state["done"] or time.monotonic() - saved >= checkpoint.seconds):
                 checkpoint.save(state)
                 saved = time.monotonic()
     except (KeyboardInterrupt, SystemExit):

@@ -16,7 +16,7 @@ from tidings.inference import parameters as at
 from tidings.inference.kernel import Nodes, inner_products, ln_bessel_i0, set_coefficients
 from tidings.jit import formula, kernel
 from tidings.signal import binary
-from tidings.signal.network import fill_antenna, fill_response
+from tidings.signal.network import SIDEREAL_RATE, fill_antenna, fill_response
 from tidings.signal.taylorf2 import TERMS
 
 LABELS = (
@@ -56,7 +56,7 @@ class PriorTables(NamedTuple):
     high: Array
     flat_density: float  # the product over flat priors
     shaped: Array  # the parameters whose priors are not flat
-    cells: Array  # (shaped; first cell's centre and cells per unit)
+    cells: Array  # (shaped; first cell's centre, cells per unit, and whether those are in ln(1 + x))
     densities: Array  # (shaped, CELLS)
 
 
@@ -99,10 +99,9 @@ def _set_extrinsic(target: Target, x: Array) -> float:
         a, b, c = across * np.cos(ra), across * np.sin(ra), sin_dec
         sin_dec = r[2, 0] * a + r[2, 1] * b + r[2, 2] * c
         ra = np.arctan2(r[1, 0] * a + r[1, 1] * b + r[1, 2] * c, r[0, 0] * a + r[0, 1] * b + r[0, 2] * c)
-        ra = target.prior.low[at.RA] + (ra - target.prior.low[at.RA]) % (2 * np.pi)
     point[at.RA], point[at.SIN_DEC] = ra, sin_dec
     point[at.COS_THETA_JN], point[at.PSI] = x[TILT], x[POLARIZATION]
-    # The Earth is held at the peak's time. It turns by under 1e-5 rad across the posterior.
+    # The Earth is held at the peak's time. Under a free sky the direction then turns with it (see `ln_prior_at`).
     if chart.sky_varies:
         fill_antenna(nodes.antenna, nodes.network, ra, sin_dec, chart.centre[at.TIME])
     if chart.sky_varies or chart.orientation_varies:
@@ -194,12 +193,16 @@ def ln_prior_at(target: Target, x: Array) -> float:
     point[at.TIME] = x[ARRIVAL]
     if chart.time_varies:
         point[at.TIME] += _shift(target, 2) - target.nodes.antenna[chart.loudest, 2]
+    if chart.sky_turned:
+        turned = point[at.RA] + SIDEREAL_RATE * (point[at.TIME] - chart.centre[at.TIME])
+        point[at.RA] = prior.low[at.RA] + (turned - prior.low[at.RA]) % (2 * np.pi)
 
     for i in range(len(point)):
         if not prior.low[i] <= point[i] <= prior.high[i]:
             return -np.inf
     for i in range(len(prior.shaped)):
-        density *= _at_index(prior.densities[i], (point[prior.shaped[i]] - prior.cells[i, 0]) * prior.cells[i, 1])
+        value = np.log(1 + point[prior.shaped[i]]) if prior.cells[i, 2] else point[prior.shaped[i]]
+        density *= _at_index(prior.densities[i], (value - prior.cells[i, 0]) * prior.cells[i, 1])
     return np.log(density * jacobian)
 
 

@@ -72,5 +72,5 @@ def explore(
             checks = {"ln_likelihood_error": float(error), "nodes": len(focus.rule.frequencies), "attempts": attempt}
             return Exploration(points, draws, focus, checks | draws.diagnostics)
         log.info("Sampling again, because %s", " and ".join(faults))
-        focus = Focus.on(fine, best, np.vstack([focus.peak.cloud, hardest]), window, tolerance, focus.is_rugged)
+        focus = Focus.on(fine, best, np.vstack([hardest, focus.peak.cloud]), window, tolerance, focus.is_rugged)
     raise CheckError(f"After {ATTEMPTS} attempts, {' and '.join(faults)}. Narrow the prior, or try the other sampler.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import bilby
 import numpy as np
@@ -42,16 +43,15 @@ class CompiledLikelihood(bilby.Likelihood):
         values = self.focus.rule.ln_likelihood(to_points(parameters, self.data.epoch))
         return values if any(np.ndim(value) for value in parameters.values()) else float(values[0])
 
-    def residual(self) -> Data:
-        """The data less the best template."""
+    @cached_property
+    def best_template(self) -> Data:
+        """The signal that fits best, in place of the data."""
         data, best, f = self.data, self.focus.peak.point, self.data.frequencies
         overlap = self.focus.rule.inner_products(best[None])[0][0]
         response, arrivals = aim(data.network, best)
         scale = taylorf2.amplitude(best[CHIRP_MASS], best[DISTANCE]) * np.conj(overlap) / abs(overlap)
         coefficients = coefficients_of(self.grid.model, best)
-        return replace(
-            data, strain=data.strain - taylorf2.strain(f, coefficients, scale * response, arrivals + data.lead)
-        )
+        return replace(data, strain=taylorf2.strain(f, coefficients, scale * response, arrivals + data.lead))
 
     def noise_log_likelihood(self) -> float:
         return self.data.ln_noise_likelihood()

@@ -24,6 +24,7 @@ PILOT_BANDS = 64
 TOLERANCE = 1e-3  # in ln L, aimed at when nodes are placed
 MIN_LN_LIKELIHOOD = 25.0  # below this, noise peaks outside the window would matter
 _WARM = 0.3  # inverse temperature of the points at which nodes are placed: wider than the posterior
+_COLD = 32  # points of the posterior itself, which end the cloud
 _MEND = "Check trigger_time and chirp_mass, or raise chirp_mass_tolerance."
 log = logging.getLogger("tidings")
 
@@ -38,6 +39,11 @@ class Focus:
     window: float = WINDOW
     tolerance: float = TOLERANCE
     is_rugged: bool = False
+
+    @property
+    def posterior(self) -> Array:
+        """A few points of the posterior, as first located."""
+        return self.peak.cloud[-_COLD:]
 
     @classmethod
     def on(cls, fine: Quadrature, best: Array, cloud: Array, window: float, tolerance: float, is_rugged: bool) -> Self:
@@ -68,7 +74,7 @@ def _pilot(
         if not space.railing(cold.x):
             # At a low SNR the warm walkers have left the peak; those would only waste nodes.
             near = warm.x[warm.ln_likelihood > max(cold.ln_likelihood.max() - 30, 0.5 * cold.ln_likelihood.max())]
-            return best, space.points(np.vstack([near[:128], cold.x[:32]]))
+            return best, space.points(np.vstack([near[:128], cold.x[:_COLD]]))
         peak, window = Peak.at(best, peak.cloud, rule), 1.5 * window
         rule = fine.about(best).compress(fine.edges(PILOT_BANDS))
     raise CheckError(f"The peak of the likelihood keeps leaving the window, in {space.railing(cold.x)[0]}. {_MEND}")

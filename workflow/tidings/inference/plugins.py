@@ -29,6 +29,13 @@ class _CompiledSampler(bilby.core.sampler.Sampler):
     def _check_cached_result(self, result_class: type | None = None) -> None:
         self.cached_result = None  # Bilby would reuse any result with this label, whatever its data
 
+    def _verify_kwargs_against_default_kwargs(self) -> None:
+        # Bilby would drop them with a warning.
+        if unknown := sorted(self.kwargs.keys() - self.default_kwargs.keys()):
+            raise TidingsError(
+                f"{self.sampler_name} has no option '{unknown[0]}', only {', '.join(self.default_kwargs)}."
+            )
+
     def sampler_in(self, space: Space) -> Sampler:
         raise NotImplementedError
 

@@ -17,8 +17,17 @@ CELLS = 2048
 class Marginal(NamedTuple):
     """The prior of one parameter."""
 
-    density: Array  # the mean in each of CELLS equal cells from `low` to `high`
+    density: Array  # the mean in each of CELLS cells from `low` to `high`
     quantiles: Array  # at CELLS + 1 equal steps of probability
+    is_logarithmic: bool = False  # the cells are equal in ln(1 + x), as distances from 10 Mpc to 50 Gpc need; else in x
+
+    @classmethod
+    def flat(cls, low: float, high: float) -> Self:
+        return cls(np.full(CELLS, 1 / (high - low)), np.linspace(low, high, CELLS + 1))
+
+    def scaled(self, values: Numeric) -> Numeric:
+        """On the scale in which the cells are equal."""
+        return np.log1p(values) if self.is_logarithmic else values
 
     @property
     def low(self) -> float:
@@ -34,7 +43,8 @@ class Marginal(NamedTuple):
 
     def at(self, values: Array) -> Array:
         """The density within the range."""
-        return np.interp((values - self.low) / (self.high - self.low) * CELLS - 0.5, np.arange(CELLS), self.density)
+        low, high = self.scaled(self.low), self.scaled(self.high)
+        return np.interp((self.scaled(values) - low) / (high - low) * CELLS - 0.5, np.arange(CELLS), self.density)
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,10 @@ class Prior:
         if name in self.marginals:
             return max(low, self.marginals[name].low), min(high, self.marginals[name].high)
         return low, high
+
+    @property
+    def has_free_sky(self) -> bool:
+        return bool(np.ptp(self.bounds("ra")) * np.ptp(self.bounds("sin_dec")) > 3.9 * np.pi)
 
     def varies_from_zero(self, *names: str) -> bool:
         return any(self.bounds(name) != (0, 0) for name in names)

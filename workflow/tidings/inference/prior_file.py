@@ -24,10 +24,15 @@ _ALIASES = {"cos_theta_jn": "theta_jn", "sin_dec": "dec"}
 
 def read_priors(path: Path, overrides: dict[str, float | str | None]) -> PriorDict:
     if not path.is_file():
-        raise TidingsError(f"{path}: no such prior file. Tidings ships narrow, broad, eccentricity and fiducial.")
+        raise TidingsError(f"{path}: no such prior file. Tidings ships narrow, broad, distant and eccentricity.")
     lines = [line.strip() for line in path.read_text("utf-8-sig", "replace").splitlines()]
     pairs = [line.partition("=") for line in lines if line and not line.startswith("#")]
     entries: dict[str, float | str | None] = {key.strip(): value.strip() for key, _, value in pairs}
+    keys = [key.strip() for key, _, _ in pairs]
+    if twice := [key for key in entries if keys.count(key) > 1]:
+        raise TidingsError(f"{path} gives {twice[0]} twice. Remove one line.")
+    if absent := [name for name, entry in overrides.items() if entry is None and name not in entries]:
+        raise TidingsError(f"priors: {path} has no '{absent[0]}' to remove. It has {', '.join(entries)}.")
     # One form of the tides replaces the other.
     for form, other in ((TIDES[:2], TIDES[2:]), (TIDES[2:], TIDES[:2])):
         if all(name in overrides for name in form):
@@ -49,6 +54,10 @@ def priors_of(run: Run, truth: dict[str, float], epoch: float) -> PriorDict:
         if name not in truth:
             raise TidingsError(f"fix: the injection has no '{name}'. Choose from {', '.join(truth)}.")
     priors = read_priors(run.prior_file, run.priors | {name: truth[name] for name in run.fix})
+    if "geocent_time" in priors and run.is_set("time_window"):
+        raise TidingsError("time_window has no effect, since the prior gives geocent_time. Remove one of the two.")
+    if run.sample_eccentricity and isinstance(priors.get("eccentricity"), DeltaFunction | Constraint):
+        raise TidingsError("sample_eccentricity needs a range of eccentricities, but the prior fixes or constrains it.")
     priors.setdefault("geocent_time", Uniform(epoch - run.time_window, epoch + run.time_window, "geocent_time"))
     priors.setdefault("phase", Uniform(0, 2 * np.pi, "phase", boundary="periodic"))
     if run.sample_eccentricity:
@@ -82,7 +91,10 @@ def _tabulate(name: str, prior: bilby.core.prior.Prior, forward: Map, back: Map)
     for end, bound in ((0, prior.minimum), (-1, prior.maximum)):
         values[end] = bound if np.isfinite(bound) else values[end]
     quantiles = np.sort(forward(values))
-    edges = back(np.linspace(quantiles[0], quantiles[-1], CELLS + 1))
+    is_logarithmic = name == "luminosity_distance" and quantiles[0] >= 0
+    cells = np.linspace(quantiles[0], quantiles[-1], CELLS + 1)
+    cells = np.geomspace(1 + cells[0], 1 + cells[-1], CELLS + 1) - 1 if is_logarithmic else cells
+    edges = back(cells)
     mass = np.abs(np.diff(prior.cdf(edges)))
     # Differences of the CDF lose their digits in a far tail, and at GPS times.
     midpoint = prior.prob((edges[1:] + edges[:-1]) / 2) * np.abs(np.diff(edges))
@@ -94,7 +106,7 @@ def _tabulate(name: str, prior: bilby.core.prior.Prior, forward: Map, back: Map)
     mass = mass / mass.sum()
     if mass.max() > 0.02 and name != "eccentricity":  # which is sampled through its quantiles
         raise TidingsError(f"The prior on {name} is too sharp for its range to be tabulated. Narrow its bounds.")
-    return Marginal(mass * CELLS / (quantiles[-1] - quantiles[0]), quantiles)
+    return Marginal(mass / np.diff(cells), quantiles, bool(is_logarithmic))
 
 
 def _require_complete(prior: Prior) -> None:

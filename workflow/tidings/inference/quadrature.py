@@ -22,6 +22,7 @@ from tidings.signal.taylorf2 import TERMS, TaylorF2
 
 ORDER = 8  # nodes in each band
 _PIECE = 8192
+_LAGS = np.linspace(-0.045, 0.045, 361)  # up to the Earth's light-crossing time, in seconds
 # Gauss-Legendre nodes integrate the signal to twice the order, and keep the noise in the weights independent.
 _ABSCISSAE, _WEIGHTS = legendre.leggauss(ORDER)
 MOMENTS_TO_WEIGHTS = (legendre.legvander(_ABSCISSAE, ORDER - 1) * (np.arange(ORDER) + 0.5) * _WEIGHTS[:, None]).T
@@ -149,6 +150,11 @@ class Quadrature:
         overlaps, norms = np.empty(len(points), complex), np.empty(len(points))
         correlate(self.nodes, np.require(points, float, ["C", "W"]), overlaps, norms)
         return overlaps, norms
+
+    def incoherent_snr_squared(self, point: Array) -> float:
+        """The matched SNR² of a template that has its own amplitude, phase and time in each detector."""
+        series = self.about(point).weights @ np.exp(-2j * np.pi * np.outer(self.frequencies, _LAGS))
+        return float(np.sum(np.max(np.abs(series) ** 2, axis=1) / self.power.sum(1)))
 
     def ln_likelihood(self, points: Array) -> Array:
         """The likelihood ratio to noise, marginalized over phase."""

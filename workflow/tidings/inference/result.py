@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import h5py
 import pandas as pd
 
+from tidings.files import reading
+
 
 class Result(NamedTuple):
     name: str
@@ -18,7 +20,7 @@ class Result(NamedTuple):
 
 
 def read_result(path: Path | str) -> Result:
-    with h5py.File(path) as file:
+    with reading(path), h5py.File(path) as file:
         injected = file["injection_parameters"]
         return Result(
             Path(path).stem,

@@ -1,31 +1,39 @@
 """One run, from its settings to its result file."""
 
 import hashlib
+import io
 import json
 import logging
 import shutil
 import time
+from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import bilby
+import h5py
 import numpy as np
 
 from tidings import FORMAT_VERSION, __version__
 from tidings.eos.sources import load_family
 from tidings.errors import CheckError, TidingsError
-from tidings.files import atomic, sha256
+from tidings.files import atomic, require_new, sha256
+from tidings.inference.bounds import require_room, require_truth_within
 from tidings.inference.chunks import Checkpoint
 from tidings.inference.likelihood import CompiledLikelihood
-from tidings.inference.parameters import TIDES
+from tidings.inference.parameters import CHIRP_MASS, TIDES
 from tidings.inference.plugins import CompiledDynesty, CompiledMCMC
 from tidings.inference.prior import Prior
 from tidings.inference.prior_file import priors_of, read_priors, tabulate
+from tidings.inference.quadrature import Quadrature
+from tidings.inference.residuals import require_clean_track, require_coherence
 from tidings.inference.stock import sample_stock
 from tidings.inference.stored import StoredLikelihood
 from tidings.settings import Run
-from tidings.signal.glitches import require_no_glitch
+from tidings.signal.data import Data
+from tidings.signal.glitches import inpaint, require_no_glitch
 from tidings.signal.injection import simulate
 from tidings.signal.strain import read_data
 from tidings.signal.taylorf2 import TaylorF2
@@ -49,12 +57,29 @@ def waveform_model(run: Run) -> TaylorF2:
     return TaylorF2(run.waveform.tidal_order, run.waveform.eccentricity_frequency, love)
 
 
-def prepare(run: Run) -> tuple[CompiledLikelihood, bilby.core.prior.PriorDict, dict[str, float]]:
-    """The run's likelihood, its Bilby priors, and the injected parameters (none for real data)."""
+def _residual(run: Run, likelihood: CompiledLikelihood) -> Data:
+    """The template reaches into the holes, where the data no longer have the signal. So it is inpainted too."""
+    data, holes = likelihood.data, [detector.glitches for detector in run.detectors.values()]
+    return inpaint(replace(data, strain=data.strain - likelihood.best_template.strain), holes)
+
+
+def check_data(run: Run, likelihood: CompiledLikelihood, residual: Data) -> dict[str, float]:
+    """Refuse data that the best template does not explain. Returns each test's statistic over its threshold."""
+    checks, focus = {}, likelihood.focus
+    if len(residual.names) > 1 and not run.allow_wrong_prior:
+        checks["incoherence"] = require_coherence(focus, likelihood.prior.has_free_sky)
+    track = require_clean_track(residual, likelihood.best_template, focus.peak.point[CHIRP_MASS])
+    return checks | {"residual_on_track": track}
+
+
+def _locate(run: Run) -> tuple[CompiledLikelihood, bilby.core.prior.PriorDict, dict[str, float], dict[str, float]]:
+    """As `prepare`, with the figures of its checks. TaylorF2 finds the signal, whatever waveform will sample it."""
     model = waveform_model(run)
     data, truth = simulate(run, run.injection, model) if run.injection else (read_data(run), {})
     priors = priors_of(run, truth, data.epoch)
     prior = tabulate(priors, data.epoch, run.redshift, load_family(run.eos) if run.eos else None)
+    if truth and not run.allow_wrong_prior:
+        require_truth_within(prior, truth, partial(Quadrature.full_grid, data, model), data.epoch)
     rough = run.chirp_mass or truth["chirp_mass"]
     try:
         likelihood = CompiledLikelihood(data, model, prior, rough, run.chirp_mass_tolerance, truth, run.seed)
@@ -63,8 +88,18 @@ def prepare(run: Run) -> tuple[CompiledLikelihood, bilby.core.prior.PriorDict, d
             require_no_glitch(data)  # the likelier cause, if there is one
         raise
     if not truth:
-        require_no_glitch(likelihood.residual())
-    return likelihood, priors, truth
+        require_no_glitch(residual := _residual(run, likelihood))
+    # A prior that misses the source leaves a residual too, so it is tested first.
+    if not run.allow_wrong_prior:
+        require_room(prior, likelihood.focus, data.epoch, run.seed)
+    return likelihood, priors, truth, {} if truth else check_data(run, likelihood, residual)
+
+
+def prepare(run: Run) -> tuple[CompiledLikelihood, bilby.core.prior.PriorDict, dict[str, float]]:
+    """The run's likelihood, its Bilby priors, and the injected parameters (none for real data)."""
+    if not run.has_compiled_likelihood:
+        raise TidingsError("prepare gives only TaylorF2's likelihood, without calibration. For others, use sample.")
+    return _locate(run)[:3]
 
 
 def _tidal_prior(prior: Prior) -> dict[str, Any]:
@@ -99,6 +134,15 @@ def _check_posterior(run: Run, likelihood: CompiledLikelihood, posterior: Any) -
         likelihood.prior.family.require_tides(posterior[["mass_1_source", "mass_2_source"]].to_numpy(), "The run")
 
 
+def _save(result: bilby.result.Result, out: Path) -> None:
+    """As Bilby's own `save_to_file`, but through memory: the HDF5 library crashes on a full disk."""
+    content, names = io.BytesIO(), {"__module__": result.__module__, "__name__": type(result).__name__}
+    with h5py.File(content, "w") as file:
+        bilby.core.utils.recursively_save_dict_contents_to_group(file, "/", result._get_save_data_dictionary() | names)
+    with atomic(out) as draft:
+        draft.write_bytes(content.getbuffer())
+
+
 def sample(run: Run, out: Path) -> dict[str, Any]:
     """Write the run's posterior to `out` as a Bilby result, if it passes its checks, and return a summary.
 
@@ -107,10 +151,9 @@ def sample(run: Run, out: Path) -> dict[str, Any]:
     began = time.monotonic()
     if out.suffix not in (".hdf5", ".h5") or out.is_dir():
         raise TidingsError(f"{out}: a result is an HDF5 file, so its name must end in .hdf5.")
-    if out.resolve() in [path.resolve() for path in run.input_files()]:
-        raise TidingsError(f"{out} is one of the run's inputs. Give the result another name.")
+    require_new([out], run.input_files())
     out.parent.mkdir(parents=True, exist_ok=True)
-    likelihood, priors, truth = prepare(run)
+    likelihood, priors, truth, checks = _locate(run)
     record = {
         "settings": run.model_dump(mode="json"),
         "inputs": {str(path): sha256(path) for path in run.input_files()},
@@ -137,7 +180,7 @@ def sample(run: Run, out: Path) -> dict[str, Any]:
         posterior[f"{name}_source"] = posterior[name] / (1 + posterior["redshift"])
     _check_posterior(run, likelihood, posterior)
 
-    checks = result.meta_data["checks"]
+    checks = result.meta_data["checks"] | checks
     record |= {"checks": checks, "tidal_prior": _tidal_prior(prior)}
     record["conventions"] = likelihood.grid.model._asdict() | {
         "approximant": run.waveform.approximant,
@@ -154,10 +197,7 @@ def sample(run: Run, out: Path) -> dict[str, Any]:
     result.injection_parameters, result.sampling_time = truth or None, time.monotonic() - began
     result.log_noise_evidence, result.log_bayes_factor = likelihood.noise_log_likelihood(), result.log_evidence
     result.log_evidence += result.log_noise_evidence
-    with atomic(out) as draft:
-        result.save_to_file(str(draft), extension="hdf5")
-        if draft.with_suffix(".pkl").exists():  # Bilby's sign that it failed
-            raise TidingsError(f"{out}: Bilby could not write the result. Is the disk full?")
+    _save(result, out)
     shutil.rmtree(checkpoints, ignore_errors=True)
 
     has_evidence = np.isfinite(result.log_bayes_factor)

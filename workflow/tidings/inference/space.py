@@ -50,13 +50,14 @@ def _prior_tables(prior: Prior) -> PriorTables:
     low, high = np.array([prior.without(tuple(prior.fixed)).bounds(name) for name in at.NAMES]).T.copy()
     marginals = {name: prior.marginals[name] for name in sorted(prior.marginals) if name != "eccentricity"}
     shaped = {name: marginal for name, marginal in marginals.items() if not marginal.is_flat}
-    cells = [(m.low + (m.high - m.low) / (2 * CELLS), CELLS / (m.high - m.low)) for m in shaped.values()]
+    starts, ends = (np.array([m.scaled(m.quantiles[end]) for m in shaped.values()]) for end in (0, -1))
+    widths = (ends - starts) / CELLS
     return PriorTables(
         low,
         high,
         float(np.prod([1 / (m.high - m.low) for m in marginals.values() if m.is_flat])),
         np.array([at.NAMES.index(name) for name in shaped], np.int64),
-        np.array(cells).reshape(-1, 2),
+        np.column_stack([starts + widths / 2, 1 / widths, [m.is_logarithmic for m in shaped.values()]]),
         np.array([marginal.density for marginal in shaped.values()]).reshape(-1, CELLS),
     )
 
@@ -215,10 +216,9 @@ class Space:
             self._choose(co.SIZE, snr * per_snr, (5 + 0.1 * snr) * self.window * per_snr)
             # A prior in volume puts nearly all its mass at faint amplitudes, where walkers would lose the signal.
             box[co.SIZE, 0] = max(box[co.SIZE, 0], 0.45 / self.window * snr * per_snr)
-        whole_sky = np.ptp(box[co.AZIMUTH]) * np.ptp(box[co.HEIGHT]) > 3.9 * np.pi
-        if whole_sky:
+        if prior.has_free_sky:
             box[co.AZIMUTH], box[co.HEIGHT] = (0, 2 * np.pi), (-1, 1)
-        return bool(whole_sky)
+        return prior.has_free_sky
 
     def evaluate(self, x: Array) -> Walkers:
         ln_prior, ln_likelihood = np.empty((2, len(x)))

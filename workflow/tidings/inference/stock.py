@@ -1,6 +1,8 @@
 """The `bilby` engine: stock multiband likelihood, stock samplers, and our checks on what they return."""
 
 import copy
+import logging
+import pickletools
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +75,15 @@ def _sampler_options(run: Run) -> dict[str, Any]:
     return options | {"check_point_delta_t": max(run.checkpoint_seconds, 1.0)} | run.bilby_options
 
 
+def _is_whole(path: Path) -> bool:
+    """Whether a pickle parses to its end. Nothing in it is run."""
+    try:
+        with path.open("rb") as file:
+            return any(opcode.name == "STOP" for opcode, _, _ in pickletools.genops(file))
+    except ValueError:
+        return False
+
+
 def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folder: Path) -> bilby.result.Result:
     """The compiled search has found the signal. It sets the band and the window in chirp mass, and nothing else."""
     data, prior, cloud = located.data, located.prior, located.focus.peak.cloud
@@ -114,6 +125,10 @@ def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folde
         raise TidingsError(f"Bilby refuses these settings: {error}") from error
     if unknown := [key for key in run.bilby_options if key not in sampler.kwargs and not hasattr(sampler, key)]:
         raise TidingsError(f"bilby_options: {options['sampler']} has no option '{unknown[0]}'.")
+    for saved in folder.glob("*resume.pickle"):
+        if not _is_whole(saved):
+            logging.getLogger("tidings").warning("The checkpoint %s is damaged: starting afresh", saved)
+            saved.unlink()
     result = sampler.run_sampler()
     result.samples_to_posterior(likelihood, narrowed)
 

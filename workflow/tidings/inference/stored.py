@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 
 from tidings.arrays import Array
+from tidings.eos.family import Branch, Family
 from tidings.errors import TidingsError
 from tidings.inference.parameters import NAMES
 from tidings.inference.prior import CELLS, Marginal, Prior
@@ -25,6 +26,9 @@ class StoredLikelihood:
     def to_dict(self) -> dict[str, Any]:
         fine, prior = self.fine, self.prior
         arrays = {name: getattr(fine, name) for name in ("frequencies", "weights", "power", "reference", "arrivals")}
+        if prior.family is not None:
+            branches = {str(i): np.array(branch) for i, branch in enumerate(prior.family.branches)}
+            arrays["family"] = {"collapses": prior.family.collapses, "branches": branches}
         return arrays | {
             "model": fine.model._asdict(),
             "network": fine.network._asdict(),
@@ -39,8 +43,9 @@ class StoredLikelihood:
     @classmethod
     def read(cls, group: h5py.Group) -> Self:
         def array(name: str, *shape: int, kind: type = float) -> Array:
-            # Compiled code does not check indices, so the shapes are checked here.
-            if group[name].shape != shape:
+            # Compiled code does not check indices, so shapes and values are checked here.
+            may_be_unknown = name.startswith(("redshift", "constraints", "family"))
+            if group[name].shape != shape or not (may_be_unknown or np.isfinite(group[name]).all()):
                 raise TidingsError(f"{group.file.filename}: its stored likelihood is damaged ({name}). Run it again.")
             return np.array(group[name], kind)
 
@@ -60,15 +65,23 @@ class StoredLikelihood:
             model, network, array("frequencies", nodes), array("weights", detectors, nodes, kind=complex),
             array("power", detectors, nodes), array("reference", TERMS), array("arrivals", detectors),
         )  # fmt: skip
+        family = None
+        if "family" in group:
+            tables = (f"family/branches/{i}" for i in range(len(group["family/branches"])))
+            branches = tuple(Branch(*array(name, 3, group[name].shape[1])) for name in tables)
+            family = Family("the run's equation of state", branches, bool(number("family/collapses")))
         prior = Prior(
             {
                 name: Marginal(
-                    array(f"marginals/{name}/density", CELLS), array(f"marginals/{name}/quantiles", CELLS + 1)
+                    array(f"marginals/{name}/density", CELLS),
+                    array(f"marginals/{name}/quantiles", CELLS + 1),
+                    f"marginals/{name}/is_logarithmic" in group and bool(number(f"marginals/{name}/is_logarithmic")),
                 )
                 for name in group.get("marginals", ())
             },
             {name: number(f"fixed/{name}") for name in group.get("fixed", ())},
             {name: tuple(array(f"constraints/{name}", 2)) for name in group.get("constraints", ())},
             None if np.isnan(number("redshift")) else number("redshift"),
+            family,
         )
         return cls(fine, prior, array("best", len(NAMES)), number("epoch"))

@@ -16,7 +16,7 @@ LOUD = 30.0  # an SNR within _GLITCH_SECONDS; the everyday unsteadiness of real 
 _GLITCH_SECONDS = 0.125
 
 
-def _in_time(data: Data, spectrum: Array) -> Array:
+def in_time(data: Data, spectrum: Array) -> Array:
     """The band-limited series with this spectrum, at the lowest convenient rate."""
     bins = np.rint(data.frequencies * data.duration).astype(int)
     padded = np.zeros(scipy.fft.next_fast_len(int(1.05 * bins[-1]), real=True) + 1, complex)
@@ -38,7 +38,7 @@ def inpaint(data: Data, glitches: list[list[tuple[float, float]]]) -> Data:
                 )
         if not intervals:
             continue
-        weighted = _in_time(data, strain[k] / data.psd[k])
+        weighted = in_time(data, strain[k] / data.psd[k])
         times = data.start_time + np.arange(len(weighted)) * data.duration / len(weighted)
         hole = np.flatnonzero(np.any([(start <= times) & (times <= end) for start, end in intervals], axis=0))
         if len(hole) > MAX_INPAINTED_SAMPLES:
@@ -46,7 +46,7 @@ def inpaint(data: Data, glitches: list[list[tuple[float, float]]]) -> Data:
             raise TidingsError(
                 f"{data.names[k]}: the glitches add up to more than the {most:.1f} s that can be inpainted."
             )
-        inverse_covariance = _in_time(data, 1 / data.psd[k])[np.abs(hole[:, None] - hole)]
+        inverse_covariance = in_time(data, 1 / data.psd[k])[np.abs(hole[:, None] - hole)]
         patch = np.zeros(len(weighted))
         patch[hole] = scipy.linalg.pinvh(inverse_covariance, rtol=1e-8) @ weighted[hole] if len(hole) else 0
         strain[k] -= np.fft.rfft(patch)[np.rint(data.frequencies * data.duration).astype(int)]
@@ -56,7 +56,7 @@ def inpaint(data: Data, glitches: list[list[tuple[float, float]]]) -> Data:
 def require_no_glitch(data: Data) -> None:
     """Refuse data whose whitened energy, over any short stretch, stands far above the noise."""
     for name, strain, psd in zip(data.names, data.strain, data.psd, strict=True):
-        white = _in_time(data, strain / np.sqrt(psd))
+        white = in_time(data, strain / np.sqrt(psd))
         size = int(_GLITCH_SECONDS * len(white) / data.duration)
         energy = uniform_filter1d(white**2, size, mode="wrap") * size * 2 * len(white) / data.duration
         expected = 2 * np.ptp(data.frequencies) * _GLITCH_SECONDS

@@ -1,10 +1,14 @@
 """Strain files: GWF frames, GWOSC's or GWpy's HDF5, and text."""
 
+import faulthandler
+import importlib
 import io
+import multiprocessing
 import re
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import h5py
 import numpy as np
@@ -12,6 +16,7 @@ import pandas as pd
 
 from tidings.arrays import Array
 from tidings.errors import TidingsError
+from tidings.files import reading
 from tidings.tables import read_table, read_text
 
 
@@ -76,32 +81,51 @@ def _read_text(path: Path) -> Series:
     return Series(path, times[0], float(round(found)), filled)
 
 
-def _read_with_gwpy(path: Path, channel: str | None) -> Series:
+def _series_of(path: Path, series: Any) -> Series:
+    site = re.match(r"([A-Z]\d):", str(series.name))
+    return Series(path, series.t0.value, series.sample_rate.value, np.asarray(series.value, float), site and site[1])
+
+
+def _read_frame(path: Path, channel: str | None) -> Series:
     from gwpy.io.gwf import get_channel_names  # GWpy takes a second to import
     from gwpy.timeseries import TimeSeries
 
-    if path.suffix.lower() == ".gwf":
-        names = list(get_channel_names(str(path)))
-        matches = [name for name in names if (name == channel if channel else name.upper().endswith("STRAIN"))]
-        if len(matches) != 1:
-            raise TidingsError(f"{path}: set 'channel' to one of {', '.join(names[:20])}.")
-        series = TimeSeries.read(str(path), matches[0])
-    else:
-        with h5py.File(path) as file:
-            from_gwosc = "strain/Strain" in file
-        series = (
-            TimeSeries.read(path, format="hdf5.gwosc") if from_gwosc else TimeSeries.read(path, channel, format="hdf5")
-        )
-    site = re.match(r"([A-Z]\d):", str(series.name))
-    return Series(path, series.t0.value, series.sample_rate.value, np.asarray(series.value, float), site and site[1])
+    names = list(get_channel_names(str(path)))
+    matches = [name for name in names if (name == channel if channel else name.upper().endswith("STRAIN"))]
+    if len(matches) != 1:
+        raise TidingsError(f"{path}: set 'channel' to one of {', '.join(names[:20])}.")
+    return _series_of(path, TimeSeries.read(str(path), matches[0]))
+
+
+def _read_frame_apart(path: Path, channel: str | None) -> Series:
+    """The frame library crashes on a damaged file, so it gets a process of its own."""
+    importlib.import_module("gwpy.timeseries")  # once, for all those processes
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), faulthandler.disable) as pool:
+        try:
+            return pool.submit(_read_frame, path, channel).result()
+        except BrokenProcessPool:
+            raise TidingsError(f"{path}: the frame file is damaged or cut short. Copy it again.") from None
+
+
+def _read_hdf5(path: Path, channel: str | None) -> Series:
+    from gwpy.timeseries import TimeSeries
+
+    with h5py.File(path) as file:
+        from_gwosc = "strain/Strain" in file
+    if from_gwosc and channel:
+        raise TidingsError(f"{path} has no channels. Leave out 'channel'.")
+    series = TimeSeries.read(path, format="hdf5.gwosc") if from_gwosc else TimeSeries.read(path, channel, format="hdf5")
+    return _series_of(path, series)
 
 
 def read_series(path: Path, channel: str | None) -> Series:
     if not path.is_file():
         raise TidingsError(f"{path}: no such strain file.")
-    try:
-        return (
-            _read_with_gwpy(path, channel) if path.suffix.lower() == ".gwf" or h5py.is_hdf5(path) else _read_text(path)
-        )
-    except (OSError, ValueError, LookupError, RuntimeError) as error:
-        raise TidingsError(f"{path}: this cannot be read as strain ({error}).") from error
+    with reading(path, "Strain may be GWF, GWOSC's or GWpy's HDF5, or text."):
+        if path.suffix.lower() == ".gwf":
+            return _read_frame_apart(path, channel)
+        if h5py.is_hdf5(path):
+            return _read_hdf5(path, channel)
+        if channel:
+            raise TidingsError(f"{path} has no channels. Leave out 'channel'.")
+        return _read_text(path)

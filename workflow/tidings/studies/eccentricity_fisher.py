@@ -100,7 +100,7 @@ def _beyond_the_boundary(analysis: Analysis, band: Band, source: Sources, eccent
 def _against_true_tides(analysis: Analysis, source: Sources) -> Figure:
     tilde, delta = np.meshgrid(np.linspace(0, 1000, 41), np.linspace(-500, 500, 41))
     one, two = binary.tides_from_tilde(tilde.ravel(), delta.ravel(), source.mass_2[0] / source.mass_1[0])
-    table = predict_bias(analysis, changed(source, lambda_1=one, lambda_2=two, eccentricity=0.02))
+    table = predict_bias(analysis, changed(source, lambda_1=one, lambda_2=two, eccentricity=0.02), "fcv")
     figure, axes = panels(2, 1, (4.8, 3))
     sigma = table["sigma_lambda_tilde"]
     surfaces = {
@@ -122,7 +122,9 @@ def _frequency_evidence(analysis: Analysis, source: Sources, published: pd.Serie
     table = pd.DataFrame({"parameter": REPORTED, "published": published.to_numpy()})
     for frequency in (20.0, 10.0):
         waveform = analysis.waveform.model_copy(update={"eccentricity_frequency": frequency})
-        biases = predict_bias(analysis.model_copy(update={"waveform": waveform}), changed(source, eccentricity=0.016))
+        biases = predict_bias(
+            analysis.model_copy(update={"waveform": waveform}), changed(source, eccentricity=0.016), "fcv"
+        )
         table[f"e0_at_{frequency:g}_hz"] = biases[[f"bias_{name}" for name in REPORTED]].to_numpy()[0]
     return table
 
@@ -150,7 +152,7 @@ def errors(run: Run, boundary: list[float], folder: Path) -> None:
         )
     for name, sigma, shift in (("APR4_EPP", 86.9, 544.9), ("MPA1", 88.4, 569.1)):
         one, two = load_family(name).deformability(np.array([source.mass_1[0], source.mass_2[0]]))
-        found = predict_bias(analysis, changed(source, lambda_1=one, lambda_2=two, eccentricity=0.024)).iloc[0]
+        found = predict_bias(analysis, changed(source, lambda_1=one, lambda_2=two, eccentricity=0.024), "fcv").iloc[0]
         note = "the text says e0 = 0.02, but this is Table 2's value for 0.024, which is what we compare"
         rows.append(Agreement.within(0.06, f"Appendix C, {name}: σ(Λ̃)", sigma, found["sigma_lambda_tilde"]))
         rows.append(Agreement.within(0.1, f"Appendix C, {name}: ΔΛ̃", shift, found["bias_lambda_tilde"], note))
@@ -180,10 +182,10 @@ def population(run: Run, eos: EosSource, count: int, seed: int, folder: Path) ->
     sources = Sources.of(
         tuple(masses), tuple(load_family(eos).deformability(masses)), rng.uniform(0, 0.025, count), source.snr
     )
-    linear, true_peak = predict_bias(analysis, sources), predict_bias(analysis, sources, "nonlinear")
+    linear, true_peak = predict_bias(analysis, sources, "fcv"), predict_bias(analysis, sources, "nonlinear")
     kept = (linear["flag"] == "").to_numpy()
     e0, line_e0 = sources.eccentricity[kept], np.linspace(0, 0.025, 50)
-    line = predict_bias(analysis, changed(source, eccentricity=line_e0))
+    line = predict_bias(analysis, changed(source, eccentricity=line_e0), "fcv")
     dots = {"marker": ".", "markersize": 1.2, "linestyle": "", "color": "#555555"}
 
     figure_12, axes = panels(1, 3, (3.3, 3))

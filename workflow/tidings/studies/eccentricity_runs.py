@@ -209,13 +209,13 @@ def polished(path: Path) -> dict[str, float]:
 def scan(run: Run, posteriors: list[Path], folder: Path) -> None:
     """`run` gives the σ that every bias is divided by, which in the paper is that of SNR 34."""
     analysis, source = setting_of(run)
-    sigma = predict_bias(analysis, source).iloc[0]
+    sigma = predict_bias(analysis, source, "fcv").iloc[0]
     results = sorted(((read_result(path), path) for path in posteriors), key=lambda pair: pair[0].truth["eccentricity"])
     e0 = np.array([result.truth["eccentricity"] for result, _ in results])
     loud = changed(source, eccentricity=e0, snr=[result.truth["network_optimal_snr"] for result, _ in results])
     at_runs, linear, best = (
         predict_bias(analysis, loud, "nonlinear"),
-        predict_bias(analysis, loud),
+        predict_bias(analysis, loud, "fcv"),
         [polished(path) for _, path in results],
     )
     table = pd.DataFrame({"eccentricity": e0})

@@ -40,6 +40,7 @@ def calibration(observation: Observation, trials: int, seed: int, folder: Path) 
             lambda_tilde=points[:, 1],
             weights=np.ones(len(points)),
             tidal_prior=_FLAT,
+            delta_lambda_tilde=None,
         )
 
     # The known density is the KDE of the samples taken twice, which makes it a little sharper than any estimate.

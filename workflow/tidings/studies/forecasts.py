@@ -1,6 +1,7 @@
 """Forecasts with their tables and figures."""
 
 import logging
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +11,44 @@ import pandas as pd
 from tidings.eos.sources import load_family
 from tidings.errors import TidingsError
 from tidings.figures import forecasts as figures
+from tidings.files import require_new
 from tidings.forecast import critical, population
 from tidings.forecast.fast import FastEvidence
 from tidings.forecast.settings import Forecast
 from tidings.studies.outputs import write
 
+_SOURCE = b"mass_1,mass_2,chi_1,chi_2,snr,critical_eccentricity,"
+# Each table that a forecast may write, and how it starts.
+_HEADERS = {
+    "against-eccentricity": b"eccentricity,",
+    "critical-eccentricity": _SOURCE,
+    "maps": _SOURCE,
+    "against-events": b"events,eos,low,",
+    "verdicts": b"events,true_is_best,",
+}
 log = logging.getLogger("tidings")
+
+
+def forecast_files(folder: Path) -> list[Path]:
+    return [folder / f"{name}.{kind}" for name in _HEADERS for kind in ("csv", "png")]
+
+
+def _remove_earlier(folder: Path, written: Collection[str]) -> None:
+    """An earlier forecast's other tables and figures. A file of the user's own by such a name stays."""
+    for name, header in _HEADERS.items():
+        table = folder / f"{name}.csv"
+        if name not in written and table.is_file() and table.read_bytes().startswith(header):
+            table.with_suffix(".png").unlink(missing_ok=True)
+            table.unlink()
 
 
 def fast_evidence(forecast: Forecast) -> FastEvidence:
     """With the true model first."""
     truth = load_family(forecast.true_eos)
-    sources = {source.label: source for source in forecast.eos}
-    if clashes := [source.label for source in forecast.eos if source != sources[source.label]]:
-        raise TidingsError(f"'{clashes[0]}' names two models. Give one as {{source: ..., name: ...}}.")
+    sources = {source.label: source for source in (forecast.true_eos, *forecast.eos)}
+    for source in (forecast.true_eos, *forecast.eos):
+        if not source.is_same(sources[source.label]):
+            raise TidingsError(f"'{source.label}' names two models. Give one as {{source: ..., name: ...}}.")
     rivals = [load_family(source) for label, source in sources.items() if label != forecast.true_eos.label]
     if not rivals:
         raise TidingsError("'eos' needs at least one model besides the true one.")
@@ -32,6 +57,8 @@ def fast_evidence(forecast: Forecast) -> FastEvidence:
 
 def run_forecast(forecast: Forecast, folder: Path | None = None) -> dict[str, Any]:
     """A summary; and, in `folder`, the tables and figures."""
+    if folder:
+        require_new(forecast_files(folder), forecast.input_files())
     evidence, frequency = fast_evidence(forecast), forecast.analysis.waveform.eccentricity_frequency
     summary: dict[str, Any] = {"eccentricity_frequency": frequency}
     tables: dict[str, pd.DataFrame] = {}
@@ -67,4 +94,5 @@ def run_forecast(forecast: Forecast, folder: Path | None = None) -> dict[str, An
     if folder:
         write(folder, tables)
         write(folder, drawings)
+        _remove_earlier(folder, tables)
     return summary

@@ -1,12 +1,13 @@
 """From each model's stored evidence to Bayes factors."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from tidings.evidence.event import Estimate
-from tidings.evidence.ranking import JOINT, BayesFactor, compare, stack
+from tidings.evidence.ranking import JOINT, BayesFactor, compare, describe_repeat, stack
 from tidings.figures.bayes_factors import bar_chart
 from tidings.settings import Run
 from tidings.studies.outputs import write
@@ -16,8 +17,9 @@ from tidings.studies.runs import read_evidence
 class StoredEvidence:
     def __init__(self, files: Mapping[str, Path], reference: str) -> None:
         stored = {name: read_evidence(path) for name, path in files.items()}
-        self.reference, self.entries = reference, {name: entries for name, (entries, _) in stored.items()}
-        self.max_mass = pd.Series({name: max_mass for name, (_, max_mass) in stored.items()}, dtype=float)
+        self.reference, self.entries = reference, {name: one.entries for name, one in stored.items()}
+        self.max_mass = pd.Series({name: one.max_mass for name, one in stored.items()}, dtype=float)
+        self.first_analysis = stored[reference].first_analysis
 
     def rows(self, event: str, method: str | None = None) -> list[BayesFactor]:
         """Without a method: the first that was computed, which is the default one."""
@@ -31,14 +33,18 @@ class StoredEvidence:
     def stacked(self, events: Sequence[str], method: str | None = None) -> pd.DataFrame:
         """The rows of `tidings evidence`."""
         rows = [row for event in events for row in self.rows(event, method)]
-        return pd.DataFrame(rows + stack(rows) if len(events) > 1 else rows)
+        seen: dict[str, str] = {}
+        for event in events:
+            if (earlier := seen.setdefault(self.first_analysis.get(event, event), event)) != event:
+                logging.getLogger("tidings").warning(describe_repeat(event, earlier))
+        return pd.DataFrame(rows + stack(rows) if len(seen) == len(events) > 1 else rows)
 
 
 def by_event(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The stack first; and the events too, if they are few enough to draw."""
     groups = {str(event): rows.set_index("eos") for event, rows in table.groupby("event", sort=False)}
     first = {JOINT: groups[JOINT]} if JOINT in groups else {}
-    return first | groups if len(groups) <= 6 else first
+    return first | groups if len(groups) <= 6 else first or dict(list(groups.items())[:6])
 
 
 def ranking(evidence: dict[str, Path], reference: str, events: list[str], folder: Path) -> None:

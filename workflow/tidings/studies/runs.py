@@ -3,13 +3,14 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from tidings import FORMAT_VERSION
 from tidings.config import Observation
 from tidings.errors import TidingsError
-from tidings.files import atomic
+from tidings.files import atomic, reading
 from tidings.settings import EosSource, Run
 
 
@@ -31,29 +32,36 @@ def evidence(eos: EosSource, events: Mapping[str, Observation], methods: list[st
     """One model's ln Z for each event and method. It depends on no other model."""
     from tidings.eos.sources import load_family
     from tidings.evidence.posterior import read_event
-    from tidings.evidence.ranking import distinct, estimator, resolve
+    from tidings.evidence.ranking import estimator, resolve, with_repeats
 
     family, noise = load_family(eos), {}
+    repeats: dict[str, str] = {}
     entries: list[list[object]] = []
-    for name, observation in events.items():
-        (event,) = distinct([read_event(Path(observation.file), observation, name)])
+    for event, same in with_repeats(read_event(Path(one.file), one, name) for name, one in events.items()):
+        repeats[event.name] = repeats[same] if same else event.name
         for method in dict.fromkeys(resolve(method, event) for method in methods):  # type: ignore[arg-type]
             estimate = estimator(event, method, seed)(family)
             noise[str(len(entries))] = estimate.noise
             values = [float(estimate.ln_evidence), float(estimate.black_hole_fraction), bool(estimate.upper_limit)]
-            entries.append([name, method, *values])
-    record = {"format_version": FORMAT_VERSION, "entries": entries, "max_mass": family.summary()["max_mass"]}
+            entries.append([event.name, method, *values])
+    record = {"entries": entries, "max_mass": family.summary()["max_mass"], "first_analysis": repeats}
     with atomic(out) as draft:
-        np.savez(draft, allow_pickle=False, record=json.dumps(record), **noise)
+        np.savez(draft, allow_pickle=False, record=json.dumps(record | {"format_version": FORMAT_VERSION}), **noise)
 
 
-def read_evidence(path: Path) -> tuple[dict[tuple[str, str], tuple], float | None]:
-    """The fields of an `Estimate` for each (event, method), and the model's maximum mass."""
-    with np.load(path) as stored:
+class Evidence(NamedTuple):
+    """One model's stored evidence."""
+
+    entries: dict[tuple[str, str], tuple]  # the fields of an `Estimate`, for each (event, method)
+    max_mass: float | None
+    first_analysis: dict[str, str]  # for each posterior, the first that is of the same event
+
+
+def read_evidence(path: Path) -> Evidence:
+    with reading(path, "Delete it, and run the workflow again."), np.load(path) as stored:
         record = json.loads(str(stored["record"]))
         if record["format_version"] > FORMAT_VERSION:
             raise TidingsError(f"{path} was written by a newer Tidings. Upgrade to read it.")
-        entries = enumerate(record["entries"])
-        return {(name, method): (ln_z, stored[str(i)], *rest) for i, (name, method, ln_z, *rest) in entries}, record[
-            "max_mass"
-        ]
+        rows = enumerate(record["entries"])
+        entries = {(name, method): (ln_z, stored[str(i)], *rest) for i, (name, method, ln_z, *rest) in rows}
+        return Evidence(entries, record["max_mass"], record.get("first_analysis", {}))

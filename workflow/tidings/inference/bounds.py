@@ -1,0 +1,126 @@
+"""Whether the prior can hold the source: an injection's truth, and the likelihood beyond the user's bounds."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from tidings.arrays import Array
+from tidings.errors import CheckError, TidingsError
+from tidings.inference import parameters as at
+from tidings.inference.locate import PILOT_BANDS, Focus
+from tidings.inference.prior import Marginal, Prior
+from tidings.inference.quadrature import Quadrature
+from tidings.inference.space import Space
+from tidings.inference.walk import anneal
+
+# A gain in ln L of 4σ. If the source is within one bound, noise gives that much beyond it in under 1 of 30,000 runs.
+CLEAR_GAIN = 8.0
+UNMEASURABLE = 0.5  # in ln L: 1σ. A fixed value that costs less is the truth, rounded
+_NEAR = 4.0  # in σ of the posterior; a bound that is farther from its median cuts nothing off
+_WALKERS = 96
+_STUDY = "To study a wrong prior, set 'allow_wrong_prior: true'."
+# Where each parameter ends by nature, or (for spins, q and e0) by the waveform's validity.
+_NATURAL = {
+    "mass_ratio": (0.05, 1.0),
+    "eccentricity": (0.0, 0.2),
+    "delta_lambda_tilde": (-np.inf, np.inf),
+    "time": (-np.inf, np.inf),
+    **dict.fromkeys(at.SPINS, (-0.99, 0.99)),
+    **dict.fromkeys(("cos_theta_jn", "sin_dec"), (-1.0, 1.0)),
+}
+_PERIODS = {"ra": 2 * np.pi, "psi": np.pi / 2}  # the phase makes up for a quarter turn of ψ
+
+
+def _as_users_know(name: str, values: Array | list[float], epoch: float) -> tuple[str, Array]:
+    forms = {"cos_theta_jn": ("theta_jn", np.arccos), "sin_dec": ("dec", np.arcsin)}
+    name, convert = (forms | {"time": ("geocent_time", lambda time: time + epoch)}).get(name, (name, np.asarray))
+    return name, convert(np.asarray(values))
+
+
+def require_truth_within(
+    prior: Prior, truth: Mapping[str, float], grid: Callable[[], Quadrature], epoch: float
+) -> None:
+    """Refuse an injection that the prior excludes. A circular template for an eccentric signal is the one exception."""
+    true = dict(zip(at.NAMES, at.to_points(truth, epoch)[0], strict=True))
+    for name in sorted(prior.marginals.keys() | prior.constraints.keys(), key=at.NAMES.index):
+        (low, high), value = prior.without(tuple(prior.fixed)).bounds(name), true[name]
+        if name in _PERIODS:
+            value = low + (value - low + 1e-9) % _PERIODS[name] - 1e-9
+        if not low - 1e-6 <= value <= high + 1e-6:
+            theirs, (value, *ends) = _as_users_know(name, [true[name], low, high], epoch)
+            raise TidingsError(
+                f"The injection's {theirs} is {value:.10g}, outside its prior ({min(ends):.10g} to {max(ends):.10g}). "
+                f"Widen that under 'priors', or take a wider prior file (broad, distant). {_STUDY}"
+            )
+    # In the prior's own form of the masses and tides, so that a fixed one takes effect.
+    given = {name: value for name, value in true.items() if prior.has(name) or name == "eccentricity"}
+    given |= {name: true[name] for name in at.TIDES[:2] if prior.family is not None}
+    wrong = {name: value for name, value in prior.fixed.items() if not np.isclose(value, true[name], 1e-9, 1e-9)}
+    for name, value in wrong.items():
+        if name == "eccentricity" and value == 0:
+            continue
+        points = at.to_points(given | {name: np.array([true[name], value])}, epoch)
+        if np.ptp(grid().ln_likelihood(points)) > UNMEASURABLE:
+            theirs, values = _as_users_know(name, [true[name], value], epoch)
+            raise TidingsError(
+                f"The injection's {theirs} is {values[0]:.10g}, but the prior fixes it at {values[1]:.10g}. Give it a "
+                f"range under 'priors', or list it under 'fix'. {_STUDY}"
+            )
+
+
+def _beyond(prior: Prior, posterior: Array) -> dict[str, tuple[float, float]]:
+    """Wider bounds for each parameter whose posterior comes near a bound that is not natural."""
+    wider = {}
+    for name in sorted(prior.marginals.keys() | prior.constraints.keys()):
+        (low, high), values = prior.bounds(name), posterior[:, at.NAMES.index(name)]
+        if low == high or high - low > 0.99 * _PERIODS.get(name, np.inf):
+            continue
+        least, most = _NATURAL.get(name, (0.0, np.inf))
+        reach = 0.1 if name == "time" else 2 * (high - low)
+        if name in _PERIODS:
+            least, most = (low + high + np.array([-1, 1]) * _PERIODS[name]) / 2
+        elif name in (*at.MASSES, "luminosity_distance") and name != "mass_ratio":
+            least, most = low / 3, high * 3
+        elif name in at.SPINS:
+            reach = 2.0
+        near = np.abs(np.median(values) - np.array([low, high])) < _NEAR * values.std()
+        ends = np.where(near, [min(low, max(least, low - reach)), max(high, min(most, high + reach))], [low, high])
+        if tuple(ends) != (low, high):
+            wider[name] = tuple(ends)
+    return wider
+
+
+def require_room(prior: Prior, focus: Focus, epoch: float, seed: int) -> None:
+    """Refuse a prior that cuts the posterior off while the data clearly prefer the far side of the cut.
+
+    Walkers are annealed with the bounds that the posterior touches moved out. Along a ridge that a bound merely trims
+    they gain nothing in ln L, however far they go.
+    """
+    wider = _beyond(prior, focus.posterior)
+    if not wider:
+        return
+    freed = replace(
+        prior,
+        marginals=prior.marginals | {name: Marginal.flat(*wider[name]) for name in wider.keys() & prior.marginals},
+        constraints=prior.constraints | {name: wider[name] for name in wider.keys() & prior.constraints},
+    )
+    rule = focus.fine.about(focus.peak.point).compress(focus.fine.edges(PILOT_BANDS // 2))
+    space = Space(freed, rule, focus.peak, focus.window, focus.is_rugged)
+    points = space.points(anneal(space, _WALKERS, np.random.default_rng([seed, 1]))[0].x)
+    gain = focus.fine.ln_likelihood(points).max() - focus.fine.ln_likelihood(focus.peak.point[None])[0]
+    cuts = {}  # by how many of the walkers' σ they went past each bound
+    for name in wider:
+        values = points[:, at.NAMES.index(name)]
+        preferred = float(np.median(values))
+        if excess := abs(preferred - (bound := np.clip(preferred, *prior.bounds(name)))):
+            theirs, (bound, preferred) = _as_users_know(name, [bound, preferred], epoch)
+            cuts[excess / values.std()] = (
+                f"the {'minimum' if preferred < bound else 'maximum'} of {theirs}, {bound:.10g}"
+            )
+    if gain > CLEAR_GAIN and cuts:
+        names = [cuts[distance] for distance in sorted(cuts, reverse=True) if distance > max(cuts) / 3]
+        raise CheckError(
+            f"The prior cuts the posterior off at {' and '.join(names)}: beyond it, ln L is higher by {gain:.0f} or "
+            f"more. Widen that under 'priors'. {_STUDY}"
+        )
