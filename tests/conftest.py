@@ -15,9 +15,7 @@ from tidings.settings import Run, read_yaml
 
 FIDUCIAL = read_yaml(BUNDLE / "config/runs/fiducial.yaml")
 # A short signal, where the test is not about the source.
-SHORT = merge(
-    FIDUCIAL, {"minimum_frequency": 40, "prior": "eccentricity", "sampler": "mcmc", "effective_samples": 2000}
-)
+SHORT = merge(FIDUCIAL, {"minimum_frequency": 40, "prior": "eccentricity", "sampler": "mcmc"})
 
 
 def run_of(base=FIDUCIAL, **changes):

@@ -1,7 +1,15 @@
 """Ordinary runs in Gaussian noise, drawn at random: a test bed for evidence from samples, and for a run's checks."""
 
+import time
+from unittest import mock
+
 import numpy as np
 
+from tidings.eos.sources import load_family
+from tidings.errors import TidingsError
+from tidings.evidence.posterior import read_event
+from tidings.evidence.ranking import compare, estimator
+from tidings.inference import run as inference
 from tidings.settings import Run
 
 MODELS = ("SLY", "KDE0V", "APR4_EPP", "BHF_BBB2", "SKOP", "SLY9", "MPA1", "RS", "SKI2", "H4", "SKI5", "MS1_PP")
@@ -43,3 +51,45 @@ def mock_run(seed, index):
             "seed": index,
         }
     )
+
+
+def examine(seed, index, folder):
+    """One run: what the checks for real data say of it and cost, and a row for each model's evidence by both methods."""
+    run, path = mock_run(seed, index), folder / f"{index}.hdf5"
+    check, verdict = inference.check_data, {"index": index, "refusal": ""}
+
+    def as_if_real(run, likelihood, is_real):
+        began = time.process_time()
+        try:
+            check(run, likelihood, is_real=True)
+        except TidingsError as error:
+            verdict["refusal"] = str(error)
+        verdict["checking"] = time.process_time() - began
+        return {}
+
+    began = time.process_time()
+    with mock.patch.object(inference, "check_data", as_if_real):
+        inference.sample(run, path)
+    verdict["sampling"] = time.process_time() - began - verdict["checking"]
+
+    event, families = read_event(path), [load_family(name) for name in MODELS]
+    fitted, exact = estimator(event, "samples"), estimator(event, "exact")
+    samples = {family: fitted(family) for family in families}
+    # Limits far from the samples hold trivially, and their exact evidence is slow. So only the nearest two are tested.
+    families.sort(key=lambda family: (samples[family].upper_limit, -fitted.quick().ln_evidence(family)))
+    families = families[: 2 + sum(not estimate.upper_limit for estimate in samples.values())]
+    truths = {family.name: exact(family) for family in families}
+    reached = [family.name for family in families if not samples[family].upper_limit]
+    if not reached:
+        return verdict, []
+    best = max(reached, key=lambda name: truths[name].ln_evidence)
+    pairs = zip(
+        compare(str(index), {family.name: samples[family] for family in families}, best, "samples"),
+        compare(str(index), truths, best, "exact"),
+        strict=True,
+    )
+    return verdict, [
+        row._asdict() | {"exact": truth.ln_bayes_factor, "exact_error": truth.ln_error}
+        for row, truth in pairs
+        if row.eos != best and not truth.upper_limit
+    ]

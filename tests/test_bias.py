@@ -9,9 +9,8 @@ from conftest import tidings
 from tidings.bias.fisher import fisher
 from tidings.bias.methods import REPORTED, as_run, predict_bias, sample_bias
 from tidings.bias.settings import Analysis
-from tidings.bias.setup import Band, Sources, model_of
-from tidings.signal import binary, taylorf2
-from tidings.signal.detectors import observatory
+from tidings.bias.setup import Band, Sources
+from tidings.signal import binary
 from tidings.studies.eccentricity_runs import polished
 
 PAPER = Analysis.model_validate({"waveform": {"tidal_order": 6, "eccentricity_frequency": 20}})
@@ -23,7 +22,7 @@ BIASES = [f"bias_{name}" for name in REPORTED]
     ("frequency", "expected"), [(20, [4.307e-4, 5.168e-3, 224.5]), (10, [9.84e-5, 1.181e-3, 51.3])]
 )
 def test_fcv_matches_an_independent_calculation(frequency, expected):
-    answer = tidings("bias", *SOURCE, "--eccentricity", 0.016, "--eccentricity-frequency", frequency)
+    answer = tidings("bias", *SOURCE, "--eccentricity", 0.016, "--eccentricity-frequency", frequency, "--method", "fcv")
     assert list(answer["bias"].values()) == pytest.approx(expected, rel=0.01)
     assert list(answer["sigma"].values()) == pytest.approx([3.105e-5 * 1.21673, 0.886e-3, 87.0], rel=0.06)  # Table 1
 
@@ -86,7 +85,7 @@ def test_fisher_errors_match_differences_of_lal_waveforms(masses, spins, width, 
 
 
 def test_equal_masses_continue_the_curve():
-    table = predict_bias(PAPER, Sources.of((1.4, [1.4, 1.399, 1.35]), (250, [250, 251, 310]), 0.01, 34)).drop(
+    table = predict_bias(PAPER, Sources.of((1.4, [1.4, 1.399, 1.35]), (250, [250, 251, 310]), 0.01, 34), "fcv").drop(
         columns="flag"
     )
     assert table.iloc[0].to_numpy() == pytest.approx(table.iloc[1].to_numpy(), rel=0.003)
@@ -120,15 +119,23 @@ def test_nonlinear_bias_keeps_to_the_bounds():
     assert (sources.truth["lambda_tilde"] + table["bias_lambda_tilde"] >= -1e-9).all()
 
 
-def test_no_template_far_along_the_ridge_of_free_spins_beats_the_nonlinear_peak():
-    analysis = PAPER.model_copy(update={"spin_width": 0.05})
-    source, model = Sources.of((1.96, 1.71), (18, 61), 0.043, 63, (-0.04, 0.05)), model_of(analysis)
-    f, spins = np.linspace(20, binary.isco_frequency(1.96 + 1.71), 100_000), np.array([0.722856, 0.082223])
-    power = f ** (-7 / 3) / observatory(analysis.detectors, 1e9)[2][0].at(f)
-    change = taylorf2.coefficients(model, (9.154938, 0.51512676), spins, (29.19, 5000)) - source.coefficients(model)[0]
-    overlap = np.average(np.exp(1j * (taylorf2.phase(change, f) + 2 * np.pi * f * 0.049635)), weights=power)
-    rival = abs(overlap) - np.sum((spins - [-0.04, 0.05]) ** 2) / (2 * 0.05**2 * 63**2)
-    assert 0.95 < rival < predict_bias(analysis, source, "nonlinear")["match"][0] + 1e-4
+def test_the_nonlinear_peak_has_the_samplers_bounds_on_the_masses():
+    """Without them, this source's best template has 9.2 and 0.52 M☉."""
+    analysis, source = (
+        PAPER.model_copy(update={"spin_width": 0.05}),
+        Sources.of((1.96, 1.71), (18, 61), 0.043, 63, (-0.04, 0.05)),
+    )
+    found = predict_bias(analysis, source).iloc[0]
+    chirp_mass, eta = (source.truth[name][0] + found[f"bias_{name}"] for name in REPORTED[:2])
+    assert binary.component_masses(chirp_mass, binary.mass_ratio(eta))[0] < 2.51
+    assert found["match"] > 0.9
+
+
+def test_a_circular_source_with_very_large_tides_has_no_bias():
+    source = Sources.of((1.0, 0.9), (5500, 9800), 0.0, 34)
+    found = predict_bias(PAPER, source).iloc[0]
+    assert abs(found["bias_lambda_tilde"]) < 0.2 * found["sigma_lambda_tilde"]
+    assert np.isnan(predict_bias(PAPER.model_copy(update={"lambda_max": 5000}), source)["bias_lambda_tilde"][0])
 
 
 def test_population_from_a_table(tmp_path):
@@ -145,7 +152,8 @@ def test_population_from_a_table(tmp_path):
     ]
     rows = tidings("bias", *arguments)
     assert rows[0]["bias"] == pytest.approx(tidings("bias", *SOURCE, "--eccentricity", 0.016)["bias"])
-    assert "nonlinear" in rows[1]["flag"]
+    assert "nonlinear" in tidings("bias", *arguments, "--method", "fcv")[1]["flag"]
+    assert rows[1]["flag"] == ""
     assert pd.read_csv(tmp_path / "out.csv")["Name"].tolist() == ["first", "'=second"]
 
 

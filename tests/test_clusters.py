@@ -43,6 +43,9 @@ class Schedd:
             file.write(str(description))
         os._exit(0)
 
+start = plugin.Executor.__post_init__
+plugin.Executor.__post_init__ = lambda self: (start(self), print("held for", self._held_timeout, flush=True))
+
 plugin.htcondor.Schedd = Schedd
 plugin.htcondor.Submit.issue_credentials = lambda self: None
 main(sys.argv[1:])
@@ -134,6 +137,7 @@ def test_htcondor_accepts_the_profiles_jobs(target, megabytes, project, tmp_path
         command, cwd=project, env=environment | {"TIDINGS_ACCOUNTING_GROUP": group}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    assert "held for 0" in done.stdout  # seconds, before a job that is held for its memory is retried
     dry_run = ["condor_submit", "-dry-run", "-", tmp_path / "job.sub"]
     lines = subprocess.check_output(dry_run, cwd=project, env=environment, text=True).splitlines()
     job = dict(line.split("=", 1) for line in lines if "=" in line)

@@ -14,6 +14,7 @@ from tidings.eos.sources import load_family
 from tidings.eos.units import MEV_PER_FM3
 from tidings.errors import TidingsError
 from tidings.evidence.pulsars import XrayPulsar, load_pulsars, radio_pulsar
+from tidings.studies.inference import write_constraints
 
 PEAKS = known.DENSITIES["one peak"]
 MEMBERS = [(34.3, 3.2, 3.1, 3), (34.45, 3.2, 3, 2.8), (34.6, 3.2, 3, 2.8), (34.3, 2.8, 2.3, 2.3)]
@@ -65,6 +66,24 @@ def test_an_ensemble_gets_its_true_weights_from_a_folder_or_hdf5(event, tmp_path
         assert found.summary["effective_samples"] == pytest.approx(expected.sum() ** 2 / np.sum(expected**2), rel=0.05)
     tidings("weigh", tmp_path / "folder", "--pulsar", "J0348", "--out", tmp_path / "out")
     assert pd.read_csv(tmp_path / "out/samples.csv")["weight"].sum() == pytest.approx(1)
+
+
+def test_curves_that_are_cut_or_padded_all_keep_their_weight_or_stop_the_ensemble(event, tmp_path):
+    families, mass = [load_family(name) for name in ("SLY", "APR4_EPP", "MPA1")], np.arange(0.8, 2.6, 0.03)
+    radii, tides = (np.array([getattr(one, name)(mass) for one in families]) for name in ("radius", "deformability"))
+    np.savez(tmp_path / "zeros.npz", masses=np.tile(mass, (3, 1)), radii=np.nan_to_num(radii), lambdas=tides)
+    np.savez(tmp_path / "nan.npz", masses=mass, radii=radii, lambdas=np.where(tides, tides, np.nan))
+    np.savez(tmp_path / "short.npz", masses=mass[:43], radii=radii[:, :43], lambdas=tides[:, :43])
+    observations = Observations([event], [radio_pulsar("J0740")])
+    expected = np.exp([observations.ln_likelihoods(family).sum() for family in families])
+    for name in ("zeros.npz", "nan.npz"):
+        found = weigh(tmp_path / name, observations)
+        assert found.samples["weight"].to_numpy() == pytest.approx(expected / expected.sum(), rel=0.05)
+    with pytest.raises(TidingsError, match=r"would bias the weights.*--ends-at-max-mass"):
+        weigh(tmp_path / "short.npz", observations)
+    assert weigh(tmp_path / "short.npz", observations, ends_at_max_mass=True).summary["skipped"] == 0
+    write_constraints(found, tmp_path / "out")
+    assert (tmp_path / "out/corner.png").is_file()
 
 
 def test_weighting_the_prior_and_sampling_agree(event, monkeypatch):

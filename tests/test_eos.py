@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import _lalsuite
+import h5py
 import lal
 import lalsimulation as lalsim
 import numpy as np
@@ -157,8 +158,80 @@ def test_twin_stars_across_a_phase_transition():
 @pytest.mark.parametrize(("units", "factors"), FROM_MEV.items())
 def test_one_table_in_four_systems_of_units(units, factors, apr, tmp_path):
     for stated in (units, None):
-        assert_like(saved(tmp_path, apr * factors, units=stated))
-        assert_like(saved(tmp_path, (apr * factors)[::-1, ::-1], units=stated))
+        # A density of mass, outside LALSimulation's layout, could be that of the rest mass.
+        assert_like(saved(tmp_path, apr * factors, units=stated, density="energy" if units == "cgs" else None))
+        kind = "energy" if units in ("cgs", "geometric") else None
+        assert_like(saved(tmp_path, (apr * factors)[::-1, ::-1], units=stated, density=kind))
+
+
+@pytest.fixture(scope="module")
+def polytropic():
+    """Rest-mass density, pressure and energy density in MeV/fm³, in closed form: two polytropes that meet at 90."""
+    density = np.r_[np.geomspace(1e-8, 90, 90, endpoint=False), np.geomspace(90, 1500, 90)]
+    index = np.where(density < 90, 1.35, 2.9)
+    pressure = 0.55 * (density / 90) ** index
+    return (
+        density,
+        pressure,
+        density + pressure / (index - 1) + (density >= 90) * density * 0.55 / 90 * (1 / 0.35 - 1 / 1.9),
+    )
+
+
+def assert_same_stars(family, polytropic, tolerance=0.002):
+    expected = solve_table("polytropic", polytropic[1] * MEV_PER_FM3, polytropic[2] * MEV_PER_FM3)
+    assert (family.max_mass, family.deformability(1.4)) == pytest.approx(
+        (expected.max_mass, expected.deformability(1.4)), rel=tolerance
+    )
+
+
+def test_a_rest_mass_density_is_converted_where_it_is_named_and_else_asked_for(polytropic, tmp_path):
+    table = np.column_stack([polytropic[0] * FROM_MEV["cgs"][1], polytropic[1] * FROM_MEV["cgs"][0]])
+    for header in ("baryon density [g/cm3] pressure [dyn/cm2]", "rest-mass density   pressure", "rho0 P"):
+        assert_same_stars(saved(tmp_path, table, header), polytropic)
+    for header in ("", "rho P", "baryon density pressure"):
+        with pytest.raises(TidingsError, match="rest-mass density or the energy density"):
+            saved(tmp_path, table, header)
+        assert_same_stars(saved(tmp_path, table, header, density="rest-mass"), polytropic)
+    with pytest.raises(TidingsError, match="says otherwise"):
+        saved(tmp_path, table, "rho0 P", density="energy")
+    with pytest.raises(TidingsError, match="energy density"):
+        saved(tmp_path, np.column_stack([polytropic[0] / 939.565, polytropic[1]]), "baryon_density(fm^-3) P(MeV/fm3)")
+
+
+def test_composes_output_hdf5_and_doubled_rows_give_the_same_stars(polytropic, tmp_path):
+    density, pressure, energy = polytropic
+    start = [0 * density + 0.1, density / 939.56542, 0 * density + 0.05]
+    for rest in ([pressure, energy / density - 1], [0 * density + 0.3, energy, pressure]):
+        assert_same_stars(saved(tmp_path, np.column_stack(start + rest), name="eos.table"), polytropic)
+    table = np.column_stack([pressure, energy])
+    for twice in (np.repeat(table, 2, axis=0), np.tile(table, (2, 1))):
+        assert_same_stars(saved(tmp_path, twice), polytropic)
+    with h5py.File(tmp_path / "one.h5", "w") as file:
+        file["pressure"], file["energy_density"] = pressure, energy
+    assert_same_stars(load_family(str(tmp_path / "one.h5")), polytropic)
+
+
+def test_one_step_across_the_crust_is_no_crust(apr, tmp_path):
+    family = saved(tmp_path, np.vstack([apr[:1], apr[apr[:, 1] > 12]]))
+    assert "SLy crust is added" in family.notes[-1]
+    assert family.radius(1.4) == pytest.approx(load_family("APR4_EPP").radius(1.4), abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["SLY", "MPA1", "H4", "SKI5"])
+@pytest.mark.parametrize("step", [0.01, 0.03, 0.05])
+def test_a_curve_on_a_grid_of_masses_is_continued_to_its_maximum(name, step, tmp_path):
+    theirs = load_family(name)
+    mass = np.arange(0.8, theirs.max_mass, step)
+    table = np.column_stack([theirs.radius(mass), mass, theirs.deformability(mass)])
+    assert saved(tmp_path, table, "R M Lambda", fmt="%.6g").summary()["max_mass"] == pytest.approx(
+        theirs.max_mass, abs=0.01
+    )
+    assert not saved(tmp_path, table[mass < theirs.max_mass - 0.1], "R M Lambda", fmt="%.6g").collapses
+
+
+def test_lals_wrong_quark_stars_are_refused():
+    with pytest.raises(TidingsError, match="Give its table"):
+        load_family("SQM3")
 
 
 def test_a_wrong_label_is_refused(apr, tmp_path):

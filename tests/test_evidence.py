@@ -6,12 +6,14 @@ import known_densities as known
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import run_of, tidings
+import yaml
+from conftest import SHORT, merge, run_of, tidings
 from reference_evidence import laplace_evidence
 from scipy.stats import gaussian_kde
 
 from tidings.eos.sources import load_family
 from tidings.errors import TidingsError
+from tidings.evidence.event import TidalPrior
 from tidings.evidence.paper import PaperEstimator
 from tidings.evidence.posterior import read_event
 from tidings.evidence.ranking import BayesFactor, estimator, rank, stack
@@ -34,12 +36,8 @@ def exact_ln_factors(snr, eccentricity):
         return ln_factors(tidings("evidence", f"{folder}/run.hdf5"))
 
 
-OFF = pytest.mark.xfail(strict=True, reason="the column differs from LAL's waveforms too: see docs/accuracy.md")
-
-
 @pytest.mark.parametrize(
-    ("column", "snr", "eccentricity"),
-    [("snr34_circular", 34, 0), pytest.param("snr114_e0_0.0152", 114, 0.0152, marks=OFF)],
+    ("column", "snr", "eccentricity"), [("snr34_circular", 34, 0), ("snr114_e0_0.0152", 114, 0.0152)]
 )
 def test_exact_evidence_matches_the_reference_table(column, snr, eccentricity, reference):
     theirs = pd.read_csv(reference / "exact-ln-bayes-factors.csv", index_col=0)[column]
@@ -160,8 +158,50 @@ def test_unreached_models_get_limits_and_cannot_be_the_reference():
     assert estimator(event)(stiff).upper_limit
     with pytest.raises(TidingsError, match=r"do not reach the reference model MS1_PP\. Try --reference SLY9"):
         rank([event], [MODELS[4], MODELS[7]], stiff)
-    with pytest.raises(TidingsError, match="same event"):
-        rank([event, replace(event, name="again")], MODELS, MODELS[0])
+    limit, best = rank([event], [stiff, MODELS[4]], stiff, may_replace_reference=True)
+    assert (limit.upper_limit, best.ln_bayes_factor, limit.reference) == (True, 0, "SLY9")
+    assert {row.event for row in rank([event, replace(event, name="again")], MODELS, MODELS[0])} == {"known", "again"}
+
+
+def test_a_model_beyond_the_tidal_prior_gets_a_limit_only_where_the_likelihood_falls():
+    rng, prior, stiff = np.random.default_rng(5), TidalPrior("flat-tilde", (800.0, 800.0)), load_family("H4")
+    falling, rising = ([(1, 0.8, centre, 0.07, 150, 0)] for centre in (450, 900))
+    (row,) = rank([known.draw_event(falling, prior, 5000, rng)], [stiff], MODELS[0])
+    assert row.upper_limit
+    assert known.ln_evidence(falling, stiff) - known.ln_evidence(falling, MODELS[0]) < row.ln_bayes_factor < 0
+    with pytest.raises(TidingsError, match="wider prior"):
+        estimator(known.draw_event(rising, prior, 5000, rng))(stiff)
+
+
+def test_samples_cover_exact_evidence_with_large_spins(tmp_path):
+    injection = {"mass_1_source": 1.5, "mass_2_source": 1.3, "chi_1": 0.6, "chi_2": 0.5, "eos": "MPA1", "snr": 60}
+    sample(run_of({"detectors": ["H1", "L1"], "injection": injection, "prior": "broad"}), tmp_path / "run.hdf5")
+    event, models = read_event(tmp_path / "run.hdf5"), [MODELS[1], MODELS[5]]
+    exact = rank([event], models, MODELS[0], "exact")
+    assert ln_factors(exact).to_numpy() == pytest.approx([-5.42, 3.46], abs=0.1)  # as nested runs give them
+    truth = ln_factors(rank([event], MODELS, models[1], "exact"))
+    for row in rank([event], MODELS, models[1], "samples"):
+        miss = truth[row.eos] - row.ln_bayes_factor
+        assert miss < 0 if row.upper_limit else abs(miss) <= 3 * row.ln_error
+
+
+def test_exact_evidence_gives_a_limit_for_a_model_out_of_reach(tmp_path):
+    injection = {"mass_1_source": 1.4, "mass_2_source": 1.4, "eos": "SLY", "snr": 300}
+    sample(run_of({"detectors": ["H1", "L1", "V1"], "injection": injection, "prior": "narrow"}), tmp_path / "run.hdf5")
+    near, far = rank([read_event(tmp_path / "run.hdf5")], [MODELS[1], load_family("MS1_PP")], MODELS[0])
+    assert not near.upper_limit
+    assert far.ln_bayes_factor < 10 * near.ln_bayes_factor < 0
+
+
+def test_the_eccentricity_is_weighed_under_the_runs_own_equation_of_state(tmp_path):
+    """Against two nested runs."""
+    base = merge(SHORT, {"eos": "APR4_EPP", "sampler": "dynesty", "injection": {"eccentricity": 0.05}})
+    (tmp_path / "run.yaml").write_text(yaml.safe_dump(base | {"sample_eccentricity": True}))
+    eccentric = tidings("sample", tmp_path / "run.yaml", "--out", tmp_path / "eccentric.hdf5")
+    circular = sample(run_of(base), tmp_path / "circular.hdf5")
+    assert eccentric["ln_bayes_factor_eccentric"] == pytest.approx(
+        eccentric["ln_bayes_factor"] - circular["ln_bayes_factor"], abs=4 * circular["ln_bayes_factor_error"]
+    )
 
 
 def test_a_stack_adds_logarithms_and_carries_a_limit():
@@ -183,5 +223,5 @@ def test_public_events_by_name(data):
     )
     assert list(rows.index) == ["GW170817", "GW190425", "joint"]
     assert rows.loc["joint", "ln_bayes_factor"] == pytest.approx(rows["ln_bayes_factor"][:2].sum())
-    assert "twice" in tidings("evidence", "GW170817", "GW170817-high-spin", fails=True)
+    assert "twice" in tidings("evidence", "GW170817", "gw170817", fails=True)
     assert "whose redshift" in tidings("evidence", "GW170817", "GW190425", "--redshift", 0.01, fails=True)

@@ -5,8 +5,10 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
+from itertools import chain
 
 import h5py
 import numpy as np
@@ -14,6 +16,7 @@ import pandas as pd
 import pytest
 from conftest import run_of, snakemake, tidings
 from loopback import serving
+from mock_runs import examine
 from simulated_strain import strain
 
 from tidings.config import load_config
@@ -65,10 +68,11 @@ def simulate_the_archive(folder, scratch):
     np.savetxt(
         folder / "strain/GW170817/GWTC1_GW170817_PSDs.dat", np.column_stack([f, *curves]), delimiter="\t", header=header
     )
-    for seed, site in enumerate(("L1", "V1")):
-        strain(site, 1240213455, 4096, 16384, second, 9 + seed)[0].write(
-            str(folder / f"strain/GW190425/{site[0]}-{site}_GWOSC_16KHZ_R1-1240213455-4096.gwf")
-        )
+    detectors = load_config({}).runs["GW190425-broad"].detectors
+    for seed, (site, start, duration) in enumerate((("L1", 1240211456, 4096), ("V1", 1240214000, 2000))):
+        series = strain(site, start, duration, 16384, second, 9 + seed)[0]
+        series.name = series.channel = detectors[site].channel
+        series.write(str(folder / detectors[site].strain.removeprefix("results/downloads/")))
 
     def samples(name, **changes):
         sample(run_of(load_config({}).runs[name].model_dump(), **changes), scratch / "run.hdf5")
@@ -211,6 +215,31 @@ def test_fast_evidence_with_wide_spins(name, width):
     table = compare_with_exact(evidence, *drawn, 1000)
     print("\n", name, "worst difference:", (table["fast"] - table["exact"]).abs().max())
     assert table["fast"].to_numpy() == pytest.approx(table["exact"].to_numpy(), abs=0.3, rel=0.15)
+
+
+def test_samples_cover_exact_evidence_and_the_checks_pass_good_runs(tmp_path):
+    """The estimator was developed on the seeds 1 and 2."""
+    with ProcessPoolExecutor(2) as pool:
+        verdicts, rows = zip(*pool.map(partial(examine, 3, folder=tmp_path), range(200)), strict=True)
+    verdicts, table = pd.DataFrame(verdicts), pd.DataFrame(chain(*rows))
+    verdicts.to_csv(tmp_path / "verdicts.csv")
+    table.to_csv(tmp_path / "evidence.csv")
+    limits, table = table.query("upper_limit"), table.query("not upper_limit")
+    errors = (table["ln_bayes_factor"] - table["exact"]).abs()
+    sigmas, holds = (
+        errors / np.hypot(table["ln_error"], table["exact_error"]),
+        limits["ln_bayes_factor"] > limits["exact"],
+    )
+    print(f"\n{len(table)} values: {np.mean(sigmas < 1):.1%} within 1 σ, {np.mean(sigmas < 2):.1%} within 2 σ")
+    print(
+        f"at worst {sigmas.max():.1f} σ; median error {errors.median():.3f}; {holds.sum()} of {len(holds)} limits hold"
+    )
+    print(f"the checks add {verdicts['checking'].sum() / verdicts['sampling'].sum():.1%}", set(verdicts["refusal"]))
+    assert 0.6 <= np.mean(sigmas < 1) <= 0.8
+    assert np.mean(sigmas < 2) >= 0.9
+    assert sigmas.max() < 5
+    assert holds.mean() >= 0.9
+    assert np.sum(verdicts["refusal"] != "") <= 1
 
 
 def test_twenty_injections_give_back_their_member_of_the_family(tmp_path):

@@ -77,6 +77,33 @@ def test_other_programs_layouts(samples, tmp_path):
         assert_is(event, samples)
 
 
+def test_weights_of_a_nested_run_count_only_until_its_points_are_resampled(samples, tmp_path):
+    ln_weights = np.random.default_rng(0).normal(0, 0.5, len(samples))
+    lal = samples.assign(logw=ln_weights, logL=0.0, logPrior=0.0, temperature=1.0)
+    lal.to_csv(tmp_path / "posterior_samples.dat", sep="\t", index=False)
+    for name, table in (("nest", lal), ("raw", lal.assign(cycle=1))):
+        with h5py.File(tmp_path / f"{name}.hdf5", "w") as file:
+            file["lalinference/lalinference_mcmc/posterior_samples"] = table.to_records(index=False)
+    for kind in ("posterior_file", "dynesty_file"):
+        with h5py.File(tmp_path / f"{kind}.hdf", "w") as file:
+            file.attrs["filetype"] = kind
+            file.create_group("samples").update(samples.assign(logwt=ln_weights))
+    for name in ("posterior_samples.dat", "nest.hdf5", "posterior_file.hdf"):
+        assert np.ptp(read_event(tmp_path / name, FLAT).weights) == 0
+    raw = samples.assign(logwt=ln_weights, loglikelihood=np.arange(len(samples)))
+    for path in (tmp_path / "dynesty_file.hdf", csv(raw, tmp_path)):
+        assert read_event(path, FLAT).weights == pytest.approx(np.exp(ln_weights) / np.exp(ln_weights).mean())
+    with pytest.raises(TidingsError, match="still apply"):
+        read_event(csv(raw.assign(loglikelihood=ln_weights), tmp_path), FLAT)
+    with pytest.raises(TidingsError, match="raw chain"):
+        read_event(tmp_path / "raw.hdf5", FLAT)
+
+
+def test_samples_that_stop_at_a_round_number_show_their_bound(samples, tmp_path):
+    cut = samples.assign(lambda_1=samples["lambda_1"] / 2, lambda_2=np.arange(2000) * 1.5)
+    assert read_event(csv(cut, tmp_path), FLAT).tidal_prior.most == (3000, 3000)
+
+
 def test_several_analyses_are_listed(samples, tmp_path):
     with h5py.File(tmp_path / "summary.h5", "w") as file:
         file["low/posterior_samples"], file["high/posterior_samples"] = (

@@ -27,6 +27,7 @@ from tidings.inference.walk import Walk
 from tidings.studies.forecasts import fast_evidence
 
 COMPARED = ["chirp_mass", "symmetric_mass_ratio", "lambda_tilde", "geocent_time"]
+WRONG = {"allow_wrong_prior": True}
 GAUSSIAN_MASSES = {"mass_1": "Gaussian(mu=1.9, sigma=0.05)", "mass_2": "Gaussian(mu=1.1, sigma=0.05)"}
 
 
@@ -105,7 +106,8 @@ def test_samplers_keep_a_peak_in_the_tail_of_the_prior(tmp_path):
     evidence = fast_evidence(forecast)
     sources, redshifts = detected_sources(forecast, evidence.band, evidence.families[0], 100, np.random.default_rng(12))
     settings = _run_of(evidence, sources[32:33], float(redshifts[32]), 1032).model_dump()
-    shares = [np.mean(sampled(tmp_path, settings, sampler=s).posterior["chi_eff"] > 0.075) for s in ("mcmc", "dynesty")]
+    nested = {"sampler": "dynesty", "effective_samples": 5000}
+    shares = [np.mean(sampled(tmp_path, settings, **one).posterior["chi_eff"] > 0.075) for one in ({}, nested)]
     assert 0.25 < shares[0] < 0.75
     assert shares[0] == pytest.approx(shares[1], abs=0.15)
 
@@ -157,7 +159,7 @@ def test_a_coarse_rule_and_a_tight_window_are_mended():
         ({"injection": {"snr": 200}, "chirp_mass": 1.29}, CheckError, "chirp_mass"),
         ({"trigger_time": 1126259462.0999}, CheckError, "time_window"),
         ({"injection": {"eccentricity": 0.9}}, TidingsError, "holds only up to 0.2"),
-        ({"priors": {"lambda_1": "Gaussian(mu=3000, sigma=100)"}, "injection": {"snr": 150}}, CheckError, "is cut"),
+        ({"priors": {"lambda_1": "Gaussian(3000, 100)"}, "injection": {"snr": 150}} | WRONG, CheckError, "is cut"),
         ({"priors": {"a_1": 0.1}}, TidingsError, "a_1"),
         ({"priors": {"chi_1": None}}, TidingsError, "chi_1"),
         ({"priors": {"mass_ratio": None, "chi_1": 0.1}}, TidingsError, "mass_2 exceed"),
@@ -235,7 +237,7 @@ def test_a_signal_at_any_call_of_a_walk_ends_it_with_an_exception(number, reques
 def test_a_result_records_how_it_was_made(fiducial):
     ours = bilby.read_in_result(fiducial).meta_data["tidings"]
     record = json.loads(ours["record"])
-    assert ours["format_version"] == 1
+    assert ours["format_version"] == 2
     assert run_of(record["settings"]) == run_of()
     assert [len(digest) for digest in record["inputs"].values()] == [64]
     assert record["versions"]["bilby"] == bilby.__version__

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from conftest import SHORT, run_of, tidings
+from simulated_strain import strain
 
 from tidings.errors import TidingsError
 from tidings.inference.result import read_result
@@ -21,18 +22,36 @@ def test_stock_engine_gives_the_compiled_evidence_under_a_joint_mass_prior(tmp_p
     assert stock.posterior["mass_1"].median() == pytest.approx(compiled.posterior["mass_1"].median(), abs=0.03)
 
 
-def test_an_nrtidal_run_with_calibration_goes_through_evidence(tmp_path):
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """Strain with a TaylorF2 signal in it, since only that waveform can be injected."""
+    source = {"mass_1": 2.0, "mass_2": 1.0, "chi_1": 0.0, "chi_2": 0.0, "lambda_1": 15.0, "lambda_2": 1744.0}
+    where = {"luminosity_distance": 150.0, "theta_jn": 0.0, "psi": 0.0, "ra": 0.3724, "dec": 0.8108}
+    path, trigger = tmp_path_factory.mktemp("strain") / "H1.hdf5", 1126259462.0
+    strain("H1", trigger - 14, 16, 4096, source | where | {"phase": 0.0, "geocent_time": trigger}, 0, 60)[0].write(path)
+    return {
+        "detectors": {"H1": {"strain": str(path), "asd": "aLIGO_O4_high_asd.txt"}},
+        "trigger_time": trigger,
+        "chirp_mass": 1.2167,
+        "minimum_frequency": 80,
+        "redshift": 0,
+        "prior": "fiducial",
+        "priors": where,
+        "sampler": "dynesty",
+    } | STOCK
+
+
+def test_an_nrtidal_run_with_calibration_goes_through_evidence(recorded, tmp_path):
     f = np.geomspace(10, 4000, 50)
     np.savetxt(tmp_path / "envelope.txt", np.column_stack([f, *np.outer([1, 0, 0.99, -0.01, 1.01, 0.01], np.ones(50))]))
     detectors = {"H1": {"calibration": {"envelope": str(tmp_path / "envelope.txt"), "correction": "data", "nodes": 4}}}
     changes = {"waveform": {"approximant": "IMRPhenomD_NRTidalv2"}, "detectors": detectors, "time_window": 0.03}
     changes |= {
-        "prior": "fiducial",
-        "fix": ["chirp_mass", "mass_ratio", *SHORT["fix"]],
+        "priors": {"chirp_mass": 1.21672868, "mass_ratio": 0.5},
         "live_points": 70,
         "bilby_options": {"naccept": 2, "maxmcmc": 20},
     }
-    summary = sample(run_of(SHORT, **BRIEF, **STOCK | changes), tmp_path / "nrtidal.hdf5")
+    summary = sample(run_of(recorded, **changes), tmp_path / "nrtidal.hdf5")
     assert summary["conventions"]["calibration_marginalized"] is True
     assert read_result(tmp_path / "nrtidal.hdf5").posterior["recalib_H1_amplitude_1"].std() == pytest.approx(
         0.01, rel=0.3
@@ -54,6 +73,6 @@ def test_an_nrtidal_run_with_calibration_goes_through_evidence(tmp_path):
         ({"bilby_options": {"nonsense": 1}}, "nonsense"),
     ],
 )
-def test_what_the_stock_engine_cannot_do_is_refused(changes, words, tmp_path):
+def test_what_the_stock_engine_cannot_do_is_refused(changes, words, recorded, tmp_path):
     with pytest.raises(TidingsError, match=words):
-        sample(run_of(SHORT, **BRIEF, **STOCK | changes), tmp_path / "run.hdf5")
+        sample(run_of(recorded, **changes), tmp_path / "run.hdf5")

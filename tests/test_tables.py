@@ -49,12 +49,37 @@ def test_a_table_saved_again_reads_the_same(text, tmp_path):
         (CLEAN.replace("1.75", "#DIV/0!").encode(), "row 2"),
         (b"name,mass_1,mass_2\na,2,1\nTotal,2,1\n", "last row is a total"),
         (b"", "no rows"),
+        (b"PK\x03\x04\x14\x00", "a spreadsheet"),
+        (b"\x89HDF\r\n\x1a\n\x00", "an HDF5 file"),
+        (b"\x01\x00\x02", "binary data"),
     ],
 )
 def test_what_is_doubtful_is_named(content, words, tmp_path):
     (tmp_path / "table.csv").write_bytes(content)
     with pytest.raises(TidingsError, match=words):
         read_table(tmp_path / "table.csv").numbers(0)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["A,field,NA,1.5,1.25,", "B,cluster,None,1.75,1.125,0.2", "C,field,x,2,1,0.3"],
+        ["A,a,a,1.5,1.25,1", "#2,b,b,1.75,1.125,1", "%3,GW #3,c,2,1,1"],
+        ["#1,a,a,1.5,1.25,1", "#2,b,b,1.75,1.125,1", "#3,c,c,2,1,1"],
+        ["007,1e3,1.10,1.5,1.25,1", "8,2,3,1.75,1.125,1", "9,2,3,2,1,1"],
+    ],
+)
+def test_every_row_is_kept_with_its_text(rows, tmp_path):
+    (tmp_path / "table.csv").write_text("\n".join(["# from 2 runs, in 2024", "id,host,by,mass_1,mass_2,period", *rows]))
+    table = read_table(tmp_path / "table.csv")
+    assert [table.numbers(table.find([name])).tolist() for name in ("mass_1", "mass_2")] == VALUES
+    assert [",".join(row) for row in zip(*map(table.text, range(6)), strict=True)] == rows
+
+
+def test_a_row_that_is_commented_out_is_mentioned(tmp_path, caplog):
+    (tmp_path / "table.csv").write_text(CLEAN.replace("\n2,1", "\n# 3,3\n2,1 # the last"))
+    assert read_table(tmp_path / "table.csv").numbers(1).tolist() == VALUES[1]
+    assert "1 row(s) are commented out" in caplog.text
 
 
 def test_names_stay_text_in_a_spreadsheet(tmp_path):

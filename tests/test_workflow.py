@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import tomllib
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 import yaml
 from conftest import snakemake, tidings
 
+from tidings.config import load_config
 from tidings.eos.sources import load_family
 from tidings.files import BUNDLE
+from tidings.settings import read_yaml
 
 
 def jobs(output):
@@ -31,6 +34,10 @@ def test_only_what_depends_on_a_change_reruns(project):
     assert before.loc["MPA1", "ln_bayes_factor"] == pytest.approx(direct[0]["ln_bayes_factor"], abs=1e-6)
     assert "Nothing to be done" in snakemake(project, "--cores", 2, "quick")
 
+    (project / "results/posteriors/quick.hdf5").touch()
+    assert (project / "results/posteriors/quick.hdf5").stat().st_size > 10**6
+    assert "Nothing to be done" in snakemake(project, "--dry-run", "quick")
+
     save_curve(1)
     with (project / "config/config.yaml").open("a") as config:
         config.write("  - my eos.dat\n")
@@ -47,6 +54,33 @@ def test_only_what_depends_on_a_change_reruns(project):
     assert "mien.prior: no such file" in snakemake(project, "--cores", 1, "quick", "--config", mistyped, fails=True)
     snakemake(project, "--report", "report.html", "results/quick/bias.csv")
     assert "bias.csv" in (project / "report.html").read_text()
+
+    # Another release reruns everything, even where Snakemake has lost its own records.
+    shutil.rmtree(project / ".snakemake")
+    (project / "results/.release").write_text("0.1.1")
+    assert jobs(snakemake(project, "--dry-run", "quick"))["posterior"] == 1
+
+
+def test_a_large_input_goes_by_its_contents(project):
+    table = "m1_source m2_source lambda_tilde\n" + "".join(f"1.5 1.3 {i % 997}\n" for i in range(1_500_000))
+    (project / "event.dat").write_text(table)
+    (project / "config/config.yaml").write_text(
+        "eos: [SLY]\nposteriors: {x: {file: event.dat, tidal_prior: flat-tilde}}\nrankings: {x: [x]}\n"
+    )
+    target = "results/evidence/own-x/SLY.npz"
+    snakemake(project, "--cores", 1, target)
+    (project / "event.dat").touch()
+    assert (project / "event.dat").stat().st_size > 2**24
+    assert "Nothing to be done" in snakemake(project, "--dry-run", target)
+    (project / "event.dat").write_text(table.replace("1.3", "1.2"))
+    os.utime(project / "event.dat", (1e9, 1e9))
+    assert jobs(snakemake(project, "--dry-run", target)) == {"evidence": 1}
+
+
+def test_gw190425_is_analysed_from_the_frame_without_its_glitch():
+    (frame,) = load_config({}).runs["GW190425-broad"].detectors["L1"].files()
+    assert frame.name.startswith("L-L1_HOFT_C01_T1700406_v3")
+    assert read_yaml(BUNDLE / "resources/downloads.yaml")[f"strain/GW190425/{frame.name}"]["url"].endswith(frame.name)
 
 
 @pytest.mark.parametrize(

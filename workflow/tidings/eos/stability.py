@@ -9,7 +9,7 @@ from tidings.eos.family import Branch, Family
 from tidings.errors import TidingsError
 
 LEVEL = 0.005  # M☉; a curve that ends this near to its maximum has levelled off, however short its steps
-FARTHEST = 0.05  # M☉; over this distance a parabola gives the maximum to about 0.01 M☉
+FARTHEST = 0.06  # M☉; over this distance a parabola gives the maximum to about 0.01 M☉
 _APART = 0.1  # in ln Λ, between the points of that parabola, so that rounding does not bend it
 _LIGHTEST_BRANCH = 0.35  # M☉; lighter branches are white dwarfs, or artefacts of a crust
 
@@ -17,7 +17,7 @@ _LIGHTEST_BRANCH = 0.35  # M☉; lighter branches are white dwarfs, or artefacts
 def _summit(stars: Array) -> Array | None:
     """The heaviest star, as a row of mass, radius and Λ, of a curve that ends as it levels off. Else none.
 
-    Near a maximum, the mass is a parabola in ln Λ. Many codes write only the stars below it, so the vertex may lie up
+    Near a maximum, the mass is close to a parabola in Λ^(−1/4). Many codes write only the stars below it, so the vertex may lie up
     to one more step ahead.
     """
     mass, radius, deformability = stars.T
@@ -31,7 +31,8 @@ def _summit(stars: Array) -> Array | None:
             break
     else:
         return None
-    curvature, slope, _ = np.polyfit(x[rows] - x[-1], mass[rows], 2)
+    x = 1 - np.exp((x[-1] - x) / 4)  # on LAL's curves, this power leaves the vertex unbiased
+    curvature, slope, _ = np.polyfit(x[rows], mass[rows], 2)
     if curvature >= 0:
         return None
     ahead = min(0.0, -slope / (2 * curvature))

@@ -9,7 +9,9 @@ from tidings.evidence.surface import CumulativePrior, Surface
 
 BLOCKS = 256  # of samples, over which errors are summed
 _NEAR = 0.25  # in widths of the ridge
-FEWEST_NEAR = 3.0  # samples that the fit expects near the model's curve, for an estimate rather than a limit
+_CLEAR_MISFIT = 2.0  # in σ: a count near the curve that is further than this from the fit's corrects the fit
+_PER_STEEPNESS = 0.3  # the error in ln Z, for each width that the ridge moves over a tenth of u
+FEWEST_NEAR = 3.0  # samples near the model's curve, for an estimate rather than a limit
 MAX_ERROR = 0.5  # in ln Z, for the same
 _LIMIT_NEAR = 4.0  # no limit is below what would put this many samples near the curve, and so some in 98 % of cases
 
@@ -31,7 +33,7 @@ class FittedSamples:
         distinct = np.unique(y + q / np.pi, return_inverse=True)[1]
         self._block = rng.permutation(distinct.max() + 1)[distinct] % BLOCKS
         self._block_shares = np.bincount(self._block, weights, BLOCKS) / weights.sum()
-        self._q, self._weights, self._prior = q, weights, prior
+        self._q, self._y, self._weights, self._prior, self._random = q, y, weights, prior, rng.random((2, len(q)))
         self.surface = Surface(q, y, u, weights, np.bincount(distinct, weights)[distinct], prior)
         self._rows = self.surface.ridge.at(q)
 
@@ -43,13 +45,27 @@ class FittedSamples:
         terms = weights * allowed * np.exp(ln_terms - ln_terms.max()) + 1e-300
         ln_evidence, shares = float(np.log(terms.mean()) + ln_terms.max()), terms / terms.sum()
         by_block = np.bincount(self._block, shares, BLOCKS) - self._block_shares
-        noise = np.r_[self.surface.noise(rows, x, u, shares), by_block]
-        error = float(np.linalg.norm(noise))
+        noise = np.r_[self.surface.noise(rows, x, u, shares), by_block * np.sqrt(self.surface.clumping)]
 
-        # Each sample stands for this many independent ones near the curve, for each unit of L.
-        near = self._prior(y + _NEAR * rows.width, self._q) - self._prior(y - _NEAR * rows.width, self._q)
-        near = weights * near / self.surface.sample_weight(x)
-        if (near * allowed) @ np.exp(ln_terms) > FEWEST_NEAR and error < MAX_ERROR:
+        # The fit is global, and can miss a local feature, above all in a tail. The samples near the curve would show it.
+        seen, foreseen, per_likelihood = self._near(y, x, allowed)
+        misfit = np.log((seen + 0.5) / (foreseen + 0.5))
+        misfit *= max(0.0, 1 - _CLEAR_MISFIT**2 / (misfit**2 * (min(seen, foreseen) + 0.5) + 1e-300))
+        # Where the ridge is steep in u, it also fans out faster than the fit can follow.
+        steepness = shares @ np.abs(rows.x(y, u + 0.1) - x)
+        ln_evidence, noise = ln_evidence + misfit, np.r_[noise, misfit, _PER_STEEPNESS * steepness]
+        error = float(np.linalg.norm(noise))
+        if min(seen, np.exp(ln_evidence) * per_likelihood) > FEWEST_NEAR and error < MAX_ERROR:
             return Mean(ln_evidence, noise, False, shares)
-        bound = max(ln_evidence + min(2 * error, 3.0), np.log(_LIMIT_NEAR / near.sum()))
+        bound = max(ln_evidence + min(2 * error, 3.0), np.log(_LIMIT_NEAR / per_likelihood))
         return Mean(float(bound), 0 * noise, True, shares)
+
+    def _near(self, y: Array, x: Array, allowed: Array | bool) -> tuple[float, float, float]:
+        """Independent samples within _NEAR of the curve: as seen, as the fit foresees, and for an evidence of 1."""
+        rows, reach, step = self._rows, _NEAR * self._rows.width, 1e-3 * self._rows.width
+        counts = self._weights / self.surface.sample_weight(x)
+        trial, u = y + reach * (2 * self._random[0] - 1), self._random[1]
+        room = (self._prior(trial + step, self._q) - self._prior(trial - step, self._q)) * reach / step
+        likelihood = np.exp(self.surface.table.ln_likelihood(rows, rows.x(trial, u), u))
+        seen = (counts * allowed) @ (np.abs(self._y - y) < reach)
+        return float(seen), float((counts * allowed * room) @ likelihood), float(counts @ room + 1e-300)

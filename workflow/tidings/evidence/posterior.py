@@ -119,10 +119,9 @@ class _Reader:
                     "it does not record its tidal prior. Give --tidal-prior flat-components (flat in Λ1 and Λ2, as "
                     "in the LIGO-Virgo releases) or flat-tilde (flat in Λ̃)."
                 )
-            most = facts.lambda_max or (USUAL_LAMBDA_MAX if facts.tidal_prior == "flat-components" else np.inf)
+            most = facts.lambda_max or (self.usual_bound(tides) if facts.tidal_prior == "flat-components" else np.inf)
             prior = TidalPrior(facts.tidal_prior, (most, most))
             if prior.kind == "flat-components" and not facts.lambda_max:
-                self.require_usual_bound(tides)
                 self.notes.append(f"Λ1 and Λ2 are taken to have been bounded by {most:g} (--lambda-max)")
         elif facts.tidal_prior not in (None, prior.kind):
             raise self.fail(f"it records a {prior.kind} prior, not {facts.tidal_prior}. Leave out --tidal-prior.")
@@ -154,12 +153,13 @@ class _Reader:
             raise self.fail("its prior reaches negative Λ̃. Drop those samples, which leaves a flat prior from 0.")
         return prior
 
-    def require_usual_bound(self, tides: Array | None) -> None:
-        """A round number at which Λ2 stops short is its bound."""
+    def usual_bound(self, tides: Array | None) -> float:
+        """Of Λ1 and Λ2: a round number at which Λ2 stops short, such as LALInference's 3000; else the usual one."""
         if tides is not None and stops_short(tides[1]):
             bound = 500 * np.ceil(tides[1].max() / 500)
             if 2000 <= bound < USUAL_LAMBDA_MAX and tides.max() < bound < 1.01 * tides[1].max():
-                raise self.fail(f"its Λ2 end at {bound:g}, not at the usual 5000. Give its bound with --lambda-max.")
+                return float(bound)
+        return USUAL_LAMBDA_MAX
 
     def require_free_tides(self, tides: Array | None, q: Array) -> None:
         """Under independent priors Λ1's share of Λ̃ is barely measured. A relation between the stars pins it."""

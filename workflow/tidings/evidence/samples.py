@@ -110,8 +110,13 @@ class SampleEstimator:
         mean = self.fitted.mean(lambda_tilde, u)
         fraction = float(mean.shares @ ((event.mass_1 > family.max_mass) | event.has_black_hole))
         # No sample lies beyond the prior's end, so the share of the evidence that comes from there is in doubt.
-        past_end = lambda_tilde >= self.stars.highest
-        doubt = float(mean.shares @ (past_end | (family.deformability(event.mass_2, self.stars.picks[1]) > self._most)))
+        tides, past_end = family.deformability(self.stars.masses, self.stars.picks), lambda_tilde >= self.stars.highest
+        doubt = float(mean.shares @ (past_end | (tides[1] > self._most)))
+        if tides[1].max() > self._most and len(self.fitted.surface.ridge.coefficients) > 1:
+            # Each star's own Λ counts here, so the likelihood may stay as high beyond the bound of Λ2 as it is at it.
+            held = (self.stars.factors * np.minimum(tides, self._most)).sum(0)
+            at_bound = self.fitted.mean(held, self.stars.position(held, tides[0]))
+            doubt = max(doubt, (at_bound.ln_evidence - mean.ln_evidence) * (not at_bound.is_limit))
         noise = np.append(mean.noise, doubt * (not mean.is_limit))
         if mean.is_limit or doubt < _MOSTLY:
             return Estimate(mean.ln_evidence, noise, fraction, mean.is_limit)

@@ -149,12 +149,15 @@ class Surface:
         ln_likelihood, shares = assess(beta)
         for _ in range(_MAX_STEPS):
             precision, means = self._precision(scales), self._sums(shares)
-            information = self._products(totals * shares) - means.T * totals.ravel() @ means
+            # Correlated samples, as from a chain, scatter more than Poisson's law allows, and count for less.
+            self.clumping = max(1.0, float(np.sum((counts - totals * shares) ** 2) / totals.sum()))
+            information = (self._products(totals * shares) - means.T * totals.ravel() @ means) / self.clumping
             root = _inverse_root(information + np.diag(precision))
-            slope = observed - totals.ravel() @ means - precision * beta
+            slope = (observed - totals.ravel() @ means) / self.clumping - precision * beta
             step = root.T @ (root @ slope)
-            gain, height = step @ slope / 2, ln_likelihood - precision @ beta**2 / 2
-            while (outcome := assess(beta + step))[0] - precision @ (beta + step) ** 2 / 2 < height - 1e-6:
+            gain, penalty = step @ slope / 2, self.clumping * precision / 2
+            height = ln_likelihood - penalty @ beta**2
+            while (outcome := assess(beta + step))[0] - penalty @ (beta + step) ** 2 < height - 1e-6:
                 step /= 2
             beta, (ln_likelihood, shares) = beta + step, outcome
             measured, power = (
@@ -176,7 +179,7 @@ class Surface:
 
     def sample_weight(self, x: Array) -> Array:
         """Of one independent sample at x."""
-        return self._dispersion[(self._column_of(x) * COLUMNS).astype(int).clip(0, COLUMNS - 1)]
+        return self.clumping * self._dispersion[(self._column_of(x) * COLUMNS).astype(int).clip(0, COLUMNS - 1)]
 
     def noise(self, rows: Rows, x: Array, u: Array, shares: Array) -> Array:
         """Independent contributions to the error of Σ shares · ln L over these points."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -9,6 +10,16 @@ from tidings.eos.family import Family
 from tidings.figures.style import COLOURS, LABELS, MARKERS, as_text, panels, series
 
 _MASS = r"Mass [$M_\odot$]"
+_BAND_AXES = {
+    "pressure": {
+        "xlabel": r"Energy density [MeV/fm$^3$]",
+        "ylabel": r"Pressure [MeV/fm$^3$]",
+        "xscale": "log",
+        "yscale": "log",
+    },
+    "radius": {"xlabel": "Radius [km]", "ylabel": _MASS},
+    "lambda": {"xlabel": r"$\Lambda$", "ylabel": _MASS, "xscale": "log"},
+}
 
 
 def mass_radius_tides(families: Sequence[Family]) -> Figure:
@@ -19,29 +30,32 @@ def mass_radius_tides(families: Sequence[Family]) -> Figure:
             left.plot(branch.radius[shown], branch.mass[shown], label=None if i else as_text(family.name), **style)
             right.plot(branch.deformability[shown], branch.mass[shown], **style)
     left.set(xlabel="Radius [km]", ylabel=_MASS)
-    right.set(xlabel=r"$\Lambda$", xscale="log")
+    has_tides = any(np.isfinite(family.layers.ln_deformability).any() and family.max_mass > 0.5 for family in families)
+    right.set(xlabel=r"$\Lambda$", xscale="log" if has_tides else "linear")
     figure.legend(loc="outside right upper", fontsize=8)
     return figure
 
 
 def credible_bands(bands: pd.DataFrame) -> Figure:
-    figure, axes = panels(1, 3, (3.4, 3.3))
+    """A panel for each kind of curve that the members have: finished curves have no pressure, and some no radius."""
+    bands = bands.dropna()
+    curves = [curve for curve in _BAND_AXES if curve in set(bands["curve"])] or ["radius"]
+    figure, axes = panels(1, len(curves), (3.4, 3.3))
     styles = {
         "prior": {"facecolor": "none", "edgecolor": "#777777", "hatch": "///", "linewidth": 0.7},
         "posterior": {"facecolor": COLOURS[1], "alpha": 0.55, "linewidth": 0},
     }
     for (curve, under), band in bands.groupby(["curve", "under"], sort=False):
-        panel = axes[["pressure", "radius", "lambda"].index(curve)]
+        panel = axes[curves.index(curve)]
         fill = panel.fill_between if curve == "pressure" else panel.fill_betweenx
         fill(band["at"], band["low"], band["high"], label=f"{under}, 90 %", **styles[under])
         if under == "posterior":
             panel.plot(
                 *(band["at"], band["median"])[:: 1 if curve == "pressure" else -1], color=COLOURS[0], label="median"
             )
-    axes[0].set(xlabel=r"Energy density [MeV/fm$^3$]", ylabel=r"Pressure [MeV/fm$^3$]", xscale="log", yscale="log")
-    axes[1].set(xlabel="Radius [km]", ylabel=_MASS)
-    axes[2].set(xlabel=r"$\Lambda$", ylabel=_MASS, xscale="log")
-    axes[2].legend(loc="upper right")
+    for curve, panel in zip(curves, axes, strict=True):
+        panel.set(**_BAND_AXES[curve])
+    axes[-1].legend(loc="upper right")
     return figure
 
 

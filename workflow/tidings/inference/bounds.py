@@ -91,15 +91,15 @@ def _beyond(prior: Prior, posterior: Array) -> dict[str, tuple[float, float]]:
     return wider
 
 
-def require_room(prior: Prior, focus: Focus, epoch: float, seed: int) -> None:
+def require_room(prior: Prior, focus: Focus, epoch: float, seed: int) -> float:
     """Refuse a prior that cuts the posterior off while the data clearly prefer the far side of the cut.
 
     Walkers are annealed with the bounds that the posterior touches moved out. Along a ridge that a bound merely trims
-    they gain nothing in ln L, however far they go.
+    they gain nothing in ln L, however far they go. Returns the gain over its threshold.
     """
     wider = _beyond(prior, focus.posterior)
     if not wider:
-        return
+        return 0.0
     freed = replace(
         prior,
         marginals=prior.marginals | {name: Marginal.flat(*wider[name]) for name in wider.keys() & prior.marginals},
@@ -124,3 +124,4 @@ def require_room(prior: Prior, focus: Focus, epoch: float, seed: int) -> None:
             f"The prior cuts the posterior off at {' and '.join(names)}: beyond it, ln L is higher by {gain:.0f} or "
             f"more. Widen that under 'priors'. {_STUDY}"
         )
+    return max(0.0, float(gain) / CLEAR_GAIN) if cuts else 0.0

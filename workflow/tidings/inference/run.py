@@ -6,6 +6,7 @@ import json
 import logging
 import shutil
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -32,7 +33,6 @@ from tidings.inference.residuals import require_clean_track, require_coherence
 from tidings.inference.stock import sample_stock
 from tidings.inference.stored import StoredLikelihood
 from tidings.settings import Run
-from tidings.signal.data import Data
 from tidings.signal.glitches import inpaint, require_no_glitch
 from tidings.signal.injection import simulate
 from tidings.signal.strain import read_data
@@ -57,19 +57,31 @@ def waveform_model(run: Run) -> TaylorF2:
     return TaylorF2(run.waveform.tidal_order, run.waveform.eccentricity_frequency, love)
 
 
-def _residual(run: Run, likelihood: CompiledLikelihood) -> Data:
-    """The template reaches into the holes, where the data no longer have the signal. So it is inpainted too."""
-    data, holes = likelihood.data, [detector.glitches for detector in run.detectors.values()]
-    return inpaint(replace(data, strain=data.strain - likelihood.best_template.strain), holes)
+def check_data(run: Run, likelihood: CompiledLikelihood, is_real: bool = True) -> dict[str, float]:
+    """Refuse a prior that the data contradict, and real data that the best template does not explain.
 
-
-def check_data(run: Run, likelihood: CompiledLikelihood, residual: Data) -> dict[str, float]:
-    """Refuse data that the best template does not explain. Returns each test's statistic over its threshold."""
-    checks, focus = {}, likelihood.focus
-    if len(residual.names) > 1 and not run.allow_wrong_prior:
-        checks["incoherence"] = require_coherence(focus, likelihood.prior.has_free_sky)
-    track = require_clean_track(residual, likelihood.best_template, focus.peak.point[CHIRP_MASS])
-    return checks | {"residual_on_track": track}
+    One fault can fail several tests, so all are named. Returns each test's statistic over its threshold.
+    """
+    data, prior, focus = likelihood.data, likelihood.prior, likelihood.focus
+    tests: dict[str, Callable[[], float]] = {}
+    if not run.allow_wrong_prior:
+        tests["gain_beyond_prior"] = partial(require_room, prior, focus, data.epoch, run.seed)
+    if is_real:
+        # The template reaches into the holes, where the data no longer have the signal. So it is inpainted too.
+        template, holes = likelihood.best_template, [detector.glitches for detector in run.detectors.values()]
+        require_no_glitch(residual := inpaint(replace(data, strain=data.strain - template.strain), holes))
+        if len(data.names) > 1 and not run.allow_wrong_prior:
+            tests["incoherence"] = partial(require_coherence, focus, prior.has_free_sky)
+        tests["residual_on_track"] = partial(require_clean_track, residual, template, focus.peak.point[CHIRP_MASS])
+    checks, faults = {}, []
+    for name, test in tests.items():
+        try:
+            checks[name] = test()
+        except CheckError as fault:
+            faults.append(str(fault))
+    if faults:
+        raise CheckError("\nAlso, perhaps from the same cause: ".join(faults))
+    return checks
 
 
 def _locate(run: Run) -> tuple[CompiledLikelihood, bilby.core.prior.PriorDict, dict[str, float], dict[str, float]]:
@@ -87,12 +99,7 @@ def _locate(run: Run) -> tuple[CompiledLikelihood, bilby.core.prior.PriorDict, d
         if not truth:
             require_no_glitch(data)  # the likelier cause, if there is one
         raise
-    if not truth:
-        require_no_glitch(residual := _residual(run, likelihood))
-    # A prior that misses the source leaves a residual too, so it is tested first.
-    if not run.allow_wrong_prior:
-        require_room(prior, likelihood.focus, data.epoch, run.seed)
-    return likelihood, priors, truth, {} if truth else check_data(run, likelihood, residual)
+    return likelihood, priors, truth, check_data(run, likelihood, is_real=not truth)
 
 
 def prepare(run: Run) -> tuple[CompiledLikelihood, bilby.core.prior.PriorDict, dict[str, float]]:
