@@ -118,13 +118,18 @@ class SampleEstimator:
             at_bound = self.fitted.mean(held, self.stars.position(held, tides[0]))
             doubt = max(doubt, (at_bound.ln_evidence - mean.ln_evidence) * (not at_bound.is_limit))
         noise = np.append(mean.noise, doubt * (not mean.is_limit))
-        if mean.is_limit or doubt < _MOSTLY:
-            return Estimate(mean.ln_evidence, noise, fraction, mean.is_limit)
-        # The likelihood at that end bounds what lies beyond, provided that it is falling there.
-        is_high = mean.ln_evidence > self.fitted.mean(event.lambda_tilde, self._u).ln_evidence - 1
-        if is_high and mean.shares @ past_end > _MOSTLY:
+        # The likelihood at the end of Λ̃ bounds what lies beyond, provided that it is falling there.
+        if mean.shares @ past_end > _MOSTLY and mean.ln_evidence > self._typical() - 1:
             raise OpenQuestionError(
                 f"{family.name} predicts Λ̃ beyond the tidal prior of {event.name}, whose likelihood is still high at "
                 "that prior's end. Its samples cannot weigh this model: rerun with a wider prior."
             )
+        if mean.is_limit or doubt < _MOSTLY:
+            return Estimate(mean.ln_evidence, noise, fraction, mean.is_limit)
         return Estimate(mean.ln_evidence + 2 * float(np.linalg.norm(mean.noise)) + doubt, 0 * noise, fraction, True)
+
+    def _typical(self) -> float:
+        """ln L at the samples themselves."""
+        rows, event = self.fitted.surface.ridge.at(self.event.mass_ratio), self.event
+        ln_likelihood = self.fitted.surface.table.ln_likelihood(rows, rows.x(event.lambda_tilde, self._u), self._u)
+        return float(np.average(ln_likelihood, weights=event.weights))

@@ -26,8 +26,8 @@ _CORE, _FARTHEST = 4.0, 9.0  # in x: columns widen beyond the first, and end at 
 # The prior of the β. These were chosen on one set of tests/mock_runs.py, and docs/accuracy.md tests them on another.
 _DECAY = (0.5, 1.5, 0.5)  # a term's width falls as these powers of its orders
 _BANDS = (1, 2, 3, 8, 15)  # the orders of X at which a new group starts
-_USUAL_SCALE, _USUAL_WEIGHT = 0.1, 0.3  # what a group's scale is drawn towards, and by how many terms' worth
-_DOUBTED_SCALE = 0.1  # errors allow for this scale, even where the data have not shown it
+_USUAL_SCALE, _USUAL_WEIGHT = 0.03, 0.3  # what a group's scale is drawn towards, and by how many terms' worth
+_DOUBTED_SCALE = 0.07  # errors allow for this scale, even where the data have not shown it
 _FREE = 3.0  # the width of the terms that make a Gaussian ridge
 _MAX_STEPS = 40
 
@@ -145,7 +145,7 @@ class Surface:
             norms = density.sum((1, 2), keepdims=True)
             return observed @ beta - np.sum(totals * (top + np.log(norms))), density / norms
 
-        beta, scales = -1.0 * self._is_square, np.full(4 * len(_BANDS) + 4, 3 * _USUAL_SCALE)
+        beta, scales = -1.0 * self._is_square, np.full(4 * len(_BANDS) + 4, 0.2)
         ln_likelihood, shares = assess(beta)
         for _ in range(_MAX_STEPS):
             precision, means = self._precision(scales), self._sums(shares)
@@ -165,7 +165,7 @@ class Surface:
                 for values in (1 - precision * np.sum(root**2, axis=0), (beta / self._widths) ** 2)
             )
             updated = np.sqrt((power + _USUAL_WEIGHT * _USUAL_SCALE**2) / (measured + _USUAL_WEIGHT)).clip(0.02, 30)
-            if gain < 0.5 and np.abs(np.log(updated / scales)).max() < 0.1:
+            if gain < 0.5 and np.abs(np.log(updated / scales)).max() < 0.05:
                 break
             scales = updated
 
