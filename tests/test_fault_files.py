@@ -36,10 +36,11 @@ def test_runs(name, words, faults):
 
 
 def test_lalinferences_own_files(faults):
+    """The nested run is of noise alone, so that no model is favoured. Its tides end at LALInference's 3000."""
     nest = read_event(faults / "lalinference-nest.hdf5", FLAT)
     (row,) = rank([nest], [load_family("H4")], load_family("SLY"))
-    assert np.ptp(nest.weights) == 0
-    assert row.ln_bayes_factor == pytest.approx(-0.47, abs=2 * 0.09)
+    assert (np.ptp(nest.weights), nest.tidal_prior.most) == (0, (3000, 3000))
+    assert abs(row.ln_bayes_factor) < 2 * row.ln_error < 1
     assert len(read_event(faults / "lalinference-mcmc.hdf5", FLAT).weights) == 8078
 
 

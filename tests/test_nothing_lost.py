@@ -1,5 +1,6 @@
 """Inputs are never replaced, old outputs never pass for new ones, and damage never crashes."""
 
+import gzip
 import os
 import pickle
 import re
@@ -8,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -20,13 +22,16 @@ from tidings import jit
 from tidings.eos.sources import load_family
 from tidings.errors import TidingsError
 from tidings.evidence.posterior import read_event
+from tidings.evidence.ranking import rank
 from tidings.forecast.settings import Forecast
 from tidings.inference import chunks, explore, stock
 from tidings.inference.mcmc import TemperedMCMC
+from tidings.inference.result import read_result
 from tidings.inference.run import prepare
 from tidings.settings import Facts
 from tidings.signal.series import read_series
 from tidings.studies.forecasts import run_forecast
+from tidings.studies.runs import read_evidence
 
 
 @pytest.mark.parametrize(
@@ -72,6 +77,15 @@ def test_a_frame_cut_short(share, tmp_path):
     os.truncate(path, int(share * path.stat().st_size))
     with pytest.raises(TidingsError, match=r"H1.gwf: .*damaged"):
         read_series(path, None)
+
+
+def test_files_of_format_1_give_the_numbers_that_release_0_1_1_got_from_them(tmp_path):
+    stored = Path(__file__).parent / "stored"
+    (tmp_path / "run.hdf5").write_bytes(gzip.decompress((stored / "format-1.hdf5.gz").read_bytes()))
+    rows = rank([read_event(tmp_path / "run.hdf5")], [load_family("MPA1"), load_family("H4")], load_family("SLY"))
+    assert [row.ln_bayes_factor for row in rows] == pytest.approx([-5.656, -27.90], rel=0.005)
+    assert read_result(tmp_path / "run.hdf5").record["versions"]["tidings"] == "0.1.1"
+    assert read_evidence(stored / "format-1.npz").entries["run", "exact"][0] == pytest.approx(776.484, abs=0.001)
 
 
 def test_a_damaged_result_or_archive(fiducial, tmp_path):

@@ -46,8 +46,9 @@ class Rows(NamedTuple):
         """Beyond the prior's range of u, it goes on along its mean slope."""
         if len(self.coefficients) == 1:
             return self.coefficients[0]
-        v = np.clip(2 * u - 1, -1, 1)
-        within = sum(coefficient * v**power for power, coefficient in enumerate(self.coefficients))
+        v, within = (2 * u - 1).clip(-1, 1), self.coefficients[-1]
+        for coefficient in self.coefficients[-2::-1]:
+            within = within * v + coefficient
         return within + self.coefficients[1::2].sum(0) * (2 * u - 1 - v)
 
     def x(self, y: Array, u: Array) -> Array:
@@ -69,9 +70,9 @@ class Ridge(NamedTuple):
         places = np.linspace(-1, 1, ROWS + 1)
         of_q = legvander(np.interp(q, edges, places), DEGREE)
         coefficients, left = regress(of_q, y, weights)
-        for powers in (2, 3, 4) if u is not None else ():
-            assert u is not None
-            tilted, less = regress(np.hstack([of_q * (2 * u[:, None] - 1) ** k for k in range(powers)]), y, weights)
+        by_power = [] if u is None else [of_q * (2 * u[:, None] - 1) ** power for power in range(4)]
+        for count in range(2, len(by_power) + 1):
+            tilted, less = regress(np.hstack(by_power[:count]), y, weights)
             if independent * np.log(left / less) > _CLEAR_TILT:
                 coefficients, left = tilted, less
         mean, variance = regress(of_q[:, :1], y, weights)

@@ -9,7 +9,9 @@ Gaussian prior that falls with its orders, at a scale that the data choose for i
 framework). The fit is convex, and Laplace's approximation gives errors that include what smoothing hides.
 """
 
+import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -23,7 +25,7 @@ CumulativePrior = Callable[[Array, Array], Array]  # of y at q, up to a factor t
 COLUMNS, LAYERS = 56, 12  # cells in x and u
 _ORDERS = (7, 24, 6)  # of Q (Legendre's polynomials), X (1, x, x², then cosines) and U (cosines)
 _CORE, _FARTHEST = 4.0, 9.0  # in x: columns widen beyond the first, and end at the second
-# The prior of the β. These were chosen on one set of tests/mock_runs.py, and docs/accuracy.md tests them on another.
+# The prior of the β. These were chosen on simulated runs, and docs/accuracy.md tests them on others.
 _DECAY = (0.5, 1.5, 0.5)  # a term's width falls as these powers of its orders
 _BANDS = (1, 2, 3, 8, 15)  # the orders of X at which a new group starts
 _USUAL_SCALE, _USUAL_WEIGHT = 0.03, 0.3  # what a group's scale is drawn towards, and by how many terms' worth
@@ -45,6 +47,34 @@ def _wave_widths(waves: Array) -> Array:
     return np.maximum(waves / 2, 1) ** -_DECAY[1]
 
 
+class Columns(NamedTuple):
+    """The map between x and its place among the columns, from 0 to 1."""
+
+    low: float
+    high: float
+
+    def x_at(self, places: Array) -> Array:
+        first, last = math.asinh(self.low / _CORE), math.asinh(self.high / _CORE)
+        return _CORE * np.sinh(first + places * (last - first))
+
+    def place_of(self, x: Array) -> Array:
+        first, last = math.asinh(self.low / _CORE), math.asinh(self.high / _CORE)
+        return (np.arcsinh(x.clip(self.low, self.high) / _CORE) - first) / (last - first)
+
+
+class Table(NamedTuple):
+    """ln L at the cells' corners: all that is needed of a surface, but for its errors."""
+
+    values: Array  # (ROWS + 1, COLUMNS + 1, layers + 1)
+    columns: Columns
+
+    def ln_likelihood(self, rows: Rows, x: Array, u: Array) -> Array:
+        """Beyond the cells it falls as a Gaussian."""
+        places = [rows.place, self.columns.place_of(x) * COLUMNS, layer_of(u) * (self.values.shape[2] - 1)]
+        within = map_coordinates(self.values, places, float, order=1, mode="nearest")
+        return within - (x * x - x.clip(*self.columns) ** 2) / 2
+
+
 class Surface:
     """`copies` is the weight of each sample together with its duplicates. Without `u`, the surface has one layer."""
 
@@ -56,8 +86,8 @@ class Surface:
         self._orders = (*_ORDERS[:2], 1 if u is None else _ORDERS[2])
         rows, u = self.ridge.at(q), np.zeros(len(q)) if u is None else u
         x = rows.x(y, u)
-        self._ends = np.arcsinh(np.clip([x.min() - 1, x.max() + 1], -_FARTHEST, _FARTHEST) / _CORE)
-        places = rows.place, self._column_of(x) * COLUMNS, layer_of(u) * self._shape[2]
+        self._columns = Columns(max(x.min() - 1, -_FARTHEST), min(x.max() + 1, _FARTHEST))
+        places = rows.place, self._columns.place_of(x) * COLUMNS, layer_of(u) * self._shape[2]
         cells = np.ravel_multi_index([place.astype(int) for place in places], self._shape, mode="clip")
         counts, squares = (
             np.bincount(cells, values * (np.abs(x) < _FARTHEST), np.prod(self._shape)).reshape(self._shape)
@@ -73,25 +103,19 @@ class Surface:
         unnormalized = self._expand(self._bases(corners[0], *middles[1:]), beta) + np.log(masses)
         top = unnormalized.max((1, 2), keepdims=True)
         ln_norms = top + np.log(np.exp(unnormalized - top).sum((1, 2), keepdims=True))
-        self.table = Table(self._expand(self._bases(*corners), beta) - ln_norms, self._ends)
-
-    def _x_at(self, columns: Array) -> Array:
-        return _x_at(self._ends, columns)
-
-    def _column_of(self, x: Array) -> Array:
-        return _column_of(self._ends, x)
+        self.table = Table((self._expand(self._bases(*corners), beta) - ln_norms).astype(np.float32), self._columns)
 
     def _prior_masses(self, prior: CumulativePrior, layers: Array) -> Array:
         """In each cell of x and u, at each edge of the rows."""
         q = self.ridge.edges[:, None, None]
-        x = self._x_at(np.linspace(0, 1, COLUMNS + 1))[:, None]
+        x = self._columns.x_at(np.linspace(0, 1, COLUMNS + 1))[:, None]
         y = self.ridge.at(q).centre(u_at(layers)) + self.ridge.width * x
         masses = np.diff(prior(y, q), axis=1).clip(0) * np.diff(u_at(np.linspace(0, 1, len(layers) + 1)))
         return masses + 1e-12 * masses.max()
 
     def _fit_dispersion(self, sums: Array, squares: Array, columns: Array) -> Array:
         """The weight of one independent sample in each column. Weighted samples may know a tail better than a peak."""
-        seen, x = squares > 1e-200, self._x_at(columns)
+        seen, x = squares > 1e-200, self._columns.x_at(columns)
         trend = regress(np.vander(x[seen], 3), np.log(squares[seen] / sums[seen]), sums[seen] ** 2 / squares[seen])[0]
         return np.exp(np.polyval(trend, x.clip(x[seen][0], x[seen][-1])))
 
@@ -109,7 +133,7 @@ class Surface:
 
     def _bases(self, rows: Array, columns: Array, layers: Array) -> list[Array]:
         """Q, X and U at places from 0 to 1."""
-        x = self._x_at(columns)
+        x = self._columns.x_at(columns)
         of_x = np.column_stack([x**0, x, (x * x - 1) / 2, _cosines(columns, np.arange(1, self._orders[1] - 2))])
         return [legvander(2 * rows - 1, self._orders[0] - 1), of_x, _cosines(layers, np.arange(self._orders[2]))]
 
@@ -179,12 +203,12 @@ class Surface:
 
     def sample_weight(self, x: Array) -> Array:
         """Of one independent sample at x."""
-        return self.clumping * self._dispersion[(self._column_of(x) * COLUMNS).astype(int).clip(0, COLUMNS - 1)]
+        return self.clumping * self._dispersion[(self._columns.place_of(x) * COLUMNS).astype(int).clip(0, COLUMNS - 1)]
 
     def noise(self, rows: Rows, x: Array, u: Array, shares: Array) -> Array:
         """Independent contributions to the error of Σ shares · ln L over these points."""
         kept = shares > 1e-3 / len(shares)
-        place, column, shares = rows.place[kept], self._column_of(x[kept]), shares[kept]
+        place, column, shares = rows.place[kept], self._columns.place_of(x[kept]), shares[kept]
         of_q, of_x, of_u = self._bases(place / ROWS, column, layer_of(u[kept]))
         direct = ((of_q * shares[:, None])[:, :, None] * of_u[:, None, :]).reshape(len(shares), -1).T @ of_x
         direct = direct.reshape(of_q.shape[1], of_u.shape[1], -1).swapaxes(1, 2).ravel()[self._terms]
@@ -193,25 +217,3 @@ class Surface:
         waves = np.arange(self._orders[1] - 2, COLUMNS)  # too fine to be fitted, they keep their prior
         unfitted = self._finest_scale * _wave_widths(waves) * (shares @ _cosines(column, waves))
         return np.r_[fitted, unfitted, fitted @ self._rougher / np.sqrt(2)]
-
-
-def _x_at(ends: Array, columns: Array) -> Array:
-    return _CORE * np.sinh(ends[0] + columns * (ends[1] - ends[0]))
-
-
-def _column_of(ends: Array, x: Array) -> Array:
-    """From 0 to 1."""
-    return ((np.arcsinh(x / _CORE) - ends[0]) / (ends[1] - ends[0])).clip(0, 1)
-
-
-class Table:
-    """ln L at the cells' corners: all that is needed of a surface, but for its errors."""
-
-    def __init__(self, values: Array, ends: Array) -> None:
-        self._values, self._ends, self._range = values.astype(np.float32), ends, _CORE * np.sinh(ends)
-
-    def ln_likelihood(self, rows: Rows, x: Array, u: Array) -> Array:
-        """Beyond the cells it falls as a Gaussian."""
-        places = [rows.place, _column_of(self._ends, x) * COLUMNS, layer_of(u) * (self._values.shape[2] - 1)]
-        within = map_coordinates(self._values, places, float, order=1, mode="nearest")
-        return within - (x * x - x.clip(*self._range) ** 2) / 2
