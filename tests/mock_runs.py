@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 
 from tidings.eos.sources import load_family
-from tidings.errors import TidingsError
+from tidings.errors import CheckError
 from tidings.evidence.posterior import read_event
 from tidings.evidence.ranking import compare, estimator
 from tidings.inference import run as inference
@@ -62,14 +62,17 @@ def examine(seed, index, folder):
         began = time.process_time()
         try:
             check(run, likelihood, is_real=True)
-        except TidingsError as error:
+        except CheckError as error:
             verdict["refusal"] = str(error)
         verdict["checking"] = time.process_time() - began
         return {}
 
     began = time.process_time()
-    with mock.patch.object(inference, "check_data", as_if_real):
-        inference.sample(run, path)
+    try:
+        with mock.patch.object(inference, "check_data", as_if_real):
+            inference.sample(run, path)
+    except CheckError as error:
+        return verdict | {"refusal": str(error)}, []
     verdict["sampling"] = time.process_time() - began - verdict["checking"]
 
     event, families = read_event(path), [load_family(name) for name in MODELS]

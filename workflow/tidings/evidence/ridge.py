@@ -65,7 +65,8 @@ class Ridge(NamedTuple):
         """`independent` is the samples' effective number."""
         # The rows lie halfway between equal widths and equal numbers of samples.
         shares = np.linspace(0, 1, 41)
-        marks = np.quantile(q, shares.clip(1e-5, 1 - 1e-5), weights=weights, method="inverted_cdf") + 1e-9 * shares
+        marks = np.quantile(q, shares.clip(1e-5, 1 - 1e-5), weights=weights, method="inverted_cdf")
+        marks += 1e-9 * (shares - (ROWS // 2 + 0.5) / ROWS)  # a fixed q lies in the middle of a row, where it is fitted
         edges = np.interp(np.linspace(0, 2, ROWS + 1), shares + (marks - marks[0]) / np.ptp(marks), marks)
         places = np.linspace(-1, 1, ROWS + 1)
         of_q = legvander(np.interp(q, edges, places), DEGREE)

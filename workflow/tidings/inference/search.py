@@ -23,12 +23,15 @@ def _sum_bins(values: Array, size: int) -> Array:
 
 
 def _templates(prior: Prior, chirp_range: tuple[float, float], rng: np.random.Generator) -> Array:
-    """Draws from the prior, moved to chirp masses within the range."""
+    """Draws from the prior, moved to chirp masses within the range, and spread evenly over its spins."""
     points = prior.draw_unconstrained(20_000, rng)
     q = np.minimum(points[:, at.MASS_RATIO], 1 / points[:, at.MASS_RATIO])
     chirp_mass = rng.uniform(*chirp_range, len(q))
     masses = dict(zip(("mass_1", "mass_2"), binary.component_masses(chirp_mass, q), strict=True))
-    points = at.to_points(dict(zip(at.NAMES, points.T, strict=True)) | masses, 0)
+    values = dict(zip(at.NAMES, points.T, strict=True))
+    # Under the usual prior, two large spins that point the same way are too rare to be drawn.
+    spins = {name: rng.uniform(*np.quantile(values[name], [0.002, 0.998]), len(q)) for name in ("chi_1", "chi_2")}
+    points = at.to_points(values | masses | spins, 0)
     allowed = prior.allows(points)
     for name in prior.marginals.keys() & masses.keys():
         allowed &= (prior.bounds(name)[0] <= masses[name]) & (masses[name] <= prior.bounds(name)[1])
