@@ -54,7 +54,7 @@ def mock_run(seed, index):
 
 
 def examine(seed, index, folder):
-    """One run: what the checks for real data say of it and cost, and a row for each model's evidence by both methods."""
+    """One run: what the checks for real data say of it and cost, and each model's evidence by both methods."""
     run, path = mock_run(seed, index), folder / f"{index}.hdf5"
     check, verdict = inference.check_data, {"index": index, "refusal": ""}
 

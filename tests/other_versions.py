@@ -1,5 +1,5 @@
-"""Both samplers, each with a resume, and the other commands briefly. `.ci/run` runs this under the newest and the lowest
-versions that pyproject.toml allows, so it needs nothing but Tidings."""
+"""Both samplers, each with a resume, and the other commands briefly. `.ci/run` runs this under the newest and the
+lowest versions that pyproject.toml allows, so it needs nothing but Tidings."""
 
 import json
 import signal

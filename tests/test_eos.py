@@ -186,12 +186,16 @@ def assert_same_stars(family, polytropic, tolerance=0.002):
 
 def test_a_rest_mass_density_is_converted_where_it_is_named_and_else_asked_for(polytropic, tmp_path):
     table = np.column_stack([polytropic[0] * FROM_MEV["cgs"][1], polytropic[1] * FROM_MEV["cgs"][0]])
-    for header in ("baryon density [g/cm3] pressure [dyn/cm2]", "rest-mass density   pressure", "rho0 P"):
+    with_units = ("baryon density [g/cm3] pressure [dyn/cm2]", "rho_rest P\n--- ---\ng/cm3 dyn/cm2")
+    for header in (*with_units, "rest-mass density   pressure", "rho0 P"):
         assert_same_stars(saved(tmp_path, table, header), polytropic)
     for header in ("", "rho P", "baryon density pressure"):
         with pytest.raises(TidingsError, match="rest-mass density or the energy density"):
             saved(tmp_path, table, header)
         assert_same_stars(saved(tmp_path, table, header, density="rest-mass"), polytropic)
+    for header in ("rest mass density pressure", "rest_mass_density pressure\nToy EOS"):
+        with pytest.raises(TidingsError, match="rest-mass density or the energy density"):
+            saved(tmp_path, np.column_stack(polytropic[:2]), header)
     with pytest.raises(TidingsError, match="says otherwise"):
         saved(tmp_path, table, "rho0 P", density="energy")
     with pytest.raises(TidingsError, match="energy density"):

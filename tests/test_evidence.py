@@ -9,7 +9,7 @@ import pytest
 import yaml
 from conftest import SHORT, merge, run_of, tidings
 from reference_evidence import laplace_evidence
-from scipy.stats import gaussian_kde
+from scipy.stats import gaussian_kde, norm
 
 from tidings.eos.sources import load_family
 from tidings.errors import TidingsError
@@ -18,6 +18,7 @@ from tidings.evidence.paper import PaperEstimator
 from tidings.evidence.posterior import read_event
 from tidings.evidence.ranking import BayesFactor, estimator, rank, stack
 from tidings.inference.run import sample
+from tidings.settings import Facts
 from tidings.signal import binary
 from tidings.studies.outputs import published_table
 
@@ -138,6 +139,21 @@ def test_black_holes_are_a_model_at_the_boundary(prior):
     assert row.ln_bayes_factor == pytest.approx(truth, abs=3 * row.ln_error)
     assert row.ln_error < 0.2
     assert row.black_hole_fraction == pytest.approx(1)
+
+
+@pytest.mark.parametrize("q", [1.0, 0.9])
+def test_a_fixed_mass_ratio_gives_the_closed_form(q, tmp_path):
+    rng, masses = np.random.default_rng(0), binary.component_masses(1.186, q)
+    tides = rng.uniform(0, 5000, (2, 300_000))
+    likelihood = norm(400, 200).pdf
+    kept = rng.random(300_000) * likelihood(400) < likelihood(binary.tides_to_tilde(*tides, q)[0])
+    columns = {"m1_source": masses[0], "m2_source": masses[1], "lambda1": tides[0, kept], "lambda2": tides[1, kept]}
+    pd.DataFrame(columns).to_csv(tmp_path / "fixed.csv", index=False)
+    rows = rank([read_event(tmp_path / "fixed.csv", Facts(tidal_prior="flat-components"))], MODELS, MODELS[0])
+    truth = np.log([likelihood(binary.tides_to_tilde(*m.deformability(np.array(masses)), q)[0]) for m in MODELS])
+    for row, expected in zip(rows, truth - truth[0], strict=True):
+        assert row.ln_bayes_factor == pytest.approx(expected, abs=3 * row.ln_error + 1e-9)
+        assert not row.upper_limit
 
 
 def test_weighted_samples_give_the_unweighted_result():

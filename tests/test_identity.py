@@ -79,6 +79,9 @@ def outside(path, seed, chirp_mass=1.3, distance=100, **columns):
         ({"time": 1.2e9}, {}, True),
         ({"time": 1.2e9}, {"time": 1.2e9 + 500}, False),
         ({"time": 1.2e9}, {"time": 1.2e9, "chirp_mass": 1.303}, False),
+        ({"time": 1187008882.43}, {"time": 1187008892.43}, False),
+        ({"time": 1187008882.43}, {"time": np.float32(1187008882.43).item()}, True),
+        ({"time": 1187008882.43}, {"time": 1.1870089e9}, True),
         ({}, {"distance": 130}, False),
         ({}, {"chirp_mass": 1.301}, False),
     ],
@@ -87,6 +90,15 @@ def test_an_outside_posterior_is_known_by_its_time_chirp_mass_and_distance(one, 
     paths = outside(tmp_path / "a.csv", 0, **one), outside(tmp_path / "b.csv", 1, **other)
     assert stacks(*(read_event(path, FLAT) for path in paths)) != is_same
     assert stacks(*(read_event(path, FLAT.model_copy(update={"distinct": True})) for path in paths))
+
+
+@pytest.mark.parametrize(("redshift", "is_same"), [(0.020, True), (0.024, True), (0.05, False)])
+def test_source_frame_masses_may_have_any_redshift_that_the_distance_allows(redshift, is_same, tmp_path):
+    table = pd.read_csv(outside(tmp_path / "b.csv", 1)).drop(columns="dist")
+    table[["m1_source", "m2_source"]] = table[["m1", "m2"]] / (1 + redshift)
+    table.drop(columns=["m1", "m2"]).to_csv(tmp_path / "b.csv", index=False)
+    event = read_event(outside(tmp_path / "a.csv", 0), FLAT.model_copy(update={"redshift": 0.022}))
+    assert stacks(event, read_event(tmp_path / "b.csv", FLAT)) != is_same
 
 
 def test_files_of_one_name_are_told_apart_by_their_folders_and_a_copy_is_never_distinct(tmp_path):
@@ -124,6 +136,10 @@ def test_a_pulsar_is_known_by_its_samples(tmp_path):
         with pytest.raises(TidingsError, match="one pulsar"):
             load_pulsars(radio, xray)
     assert len(load_pulsars([], [heavy, again], distinct=True)) == 2
+    assert len(load_pulsars(["A=2.01+-0.04", "B=2.01+-0.04"], [], distinct=True)) == 2
+    assert len(load_pulsars(["J1748-2446ao=2.0+-0.1", "J1748-2021B=2.5+-0.2"], [])) == 2
+    (tmp_path / "other").mkdir()
+    assert load_pulsars([], [heavy, shutil.copy(light, tmp_path / "other/a.dat")])[1].name == "other/a"
     with pytest.raises(TidingsError, match="one pulsar"):
         load_pulsars([], [light, shutil.copy(light, tmp_path / "d.dat")], distinct=True)
 

@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import norm, skewnorm
 
 from tidings.eos.sources import load_family
+from tidings.errors import TidingsError
 from tidings.evidence.pulsars import radio_pulsar, xray_pulsar
 from tidings.evidence.ranking import rank
 
@@ -45,9 +46,17 @@ def test_weights_count_in_every_layout(header, layout, tmp_path):
     assert_covers(tmp_path / "star.txt", ln_factors(density))
 
 
+@pytest.mark.parametrize("names", ["prob", "weight(log)", "weight w", "weights log_weight_new"])
+def test_a_column_that_may_be_a_weight_is_not_passed_over(names, tmp_path):
+    columns = np.random.default_rng(0).normal([1.4, 12, 1, 1], 0.1, (500, 4))[:, : 2 + len(names.split())]
+    np.savetxt(tmp_path / "star.txt", columns, header=f"mass radius {names}")
+    with pytest.raises(TidingsError, match="the samples' weight"):
+        xray_pulsar(tmp_path / "star.txt")
+
+
 def test_a_light_star_keeps_its_samples(tmp_path):
-    np.savetxt(tmp_path / "star.txt", np.random.default_rng(1).normal([0.8, 10.7], [0.1, 0.8], (3000, 2)))
-    assert_covers(tmp_path / "star.txt", ln_factors(lambda m, r: norm.pdf(m, 0.8, 0.1) * norm.pdf(r, 10.7, 0.8), 0.4))
+    np.savetxt(tmp_path / "star.txt", np.random.default_rng(1).normal([0.8, 10.7], [0.17, 0.8], (3000, 2)))
+    assert_covers(tmp_path / "star.txt", ln_factors(lambda m, r: norm.pdf(m, 0.8, 0.17) * norm.pdf(r, 10.7, 0.8), 0.4))
 
 
 def test_a_steep_edge_is_not_smoothed_away(tmp_path):

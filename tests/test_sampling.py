@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import yaml
 from conftest import FIDUCIAL, SHORT, merge, run_of, tidings
+from mock_runs import mock_run
 from scipy.special import logsumexp
 from scipy.stats import multivariate_t
 
@@ -252,3 +253,8 @@ def test_bad_settings_are_named(tmp_path):
     )
     (tmp_path / "run.yaml").write_text("seed: 1\nseed: 2\n")
     assert "twice" in tidings("sample", tmp_path / "run.yaml", "--out", tmp_path / "x.hdf5", fails=True)
+
+
+def test_a_faint_source_with_two_large_aligned_spins_is_found():
+    likelihood = prepare(mock_run(3, 9))[0]
+    assert np.linalg.norm(likelihood.focus.peak.snr) == pytest.approx(12, abs=3)

@@ -24,6 +24,7 @@ SAVED_AGAIN = {
     "title and empty rows": "My run, 3 rows\n,\n\n" + CLEAN.replace("\n2", "\n,\n2") + "\n,\n",
     "letter case and units": CLEAN.replace("mass_1,mass_2", "Mass 1 (Msun),MASS_2 [Msun]"),
     "row of units": CLEAN.replace("mass_2\n", "mass_2\n[Msun],[Msun]\n"),
+    "padded with NaN": CLEAN + "nan,nan\nNaN,NaN\n",
     "quotes": '"mass_1","mass_2"\n"1,5","1,25"\n"1,75","1,125"\n"2","1"\n',
     "empty columns": ",mass_1,mass_2,\n,1.5,1.25,\n,1.75,1.125,\n,2,1,\n",
     "fortran": "mass_1 mass_2\n1.5D0 1.25D0\n0.175D+01 1.125d0\n2.D0 1D0\n",
@@ -66,6 +67,7 @@ def test_what_is_doubtful_is_named(content, words, tmp_path):
         ["A,field,NA,1.5,1.25,", "B,cluster,None,1.75,1.125,0.2", "C,field,x,2,1,0.3"],
         ["A,a,a,1.5,1.25,1", "#2,b,b,1.75,1.125,1", "%3,GW #3,c,2,1,1"],
         ["#1,a,a,1.5,1.25,1", "#2,b,b,1.75,1.125,1", "#3,c,c,2,1,1"],
+        ["A,a,a,1.5,1.25,run #1", "B,b,b,1.75,1.125,run #2", "C,c,c,2,1,none"],
         ["007,1e3,1.10,1.5,1.25,1", "8,2,3,1.75,1.125,1", "9,2,3,2,1,1"],
     ],
 )

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from pydantic_core import to_jsonable_python
-from snakemake.settings.types import DAGSettings, DeploymentMethod
+from snakemake.settings.types import DeploymentMethod
 
 from tidings import __version__
 from tidings.config import DOWNLOADS, NAME_PATTERN, OUTPUTS, files_read, is_result, load_config, posterior_path
@@ -30,9 +30,6 @@ if not RELEASE.is_file() or RELEASE.read_text() != __version__:
         draft.write_text(__version__)
 
 DIGESTS = Path(".snakemake/digests")
-# By default, Snakemake takes a new date for new contents in any file above 1 MB.
-if workflow.dag_settings and workflow.dag_settings.max_checksum_file_size == DAGSettings.max_checksum_file_size:
-    workflow.dag_settings.max_checksum_file_size = sys.maxsize
 
 ENVIRONMENT = str(BUNDLE / "envs/tidings.yaml")
 PYTHON = [sys.executable]

@@ -6,7 +6,8 @@ import os
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -90,3 +91,17 @@ def fingerprint(path: Path, memory: Path) -> str:
 def file_stem(path: Path) -> str:
     """The name that a file gives to its event or model: 'SLy.dat.gz' is 'SLy'."""
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def names_of(paths: Sequence[Path]) -> list[str]:
+    """Each file's stem, after as many of its folders as tell it from the others."""
+    whole = [(*path.absolute().parent.parts[1:], file_stem(path), path.name) for path in paths]
+    names = [parts[-2] for parts in whole]
+    for depth in range(2, max(map(len, whole), default=0) + 1):
+        counts = Counter(names)
+        folders = Counter(parts[:-1] for parts in whole)
+        names = [
+            name if counts[name] == 1 else parts[-1] if folders[parts[:-1]] > 1 else "/".join(parts[-depth - 1 : -1])
+            for name, parts in zip(names, whole, strict=True)
+        ]
+    return names

@@ -24,6 +24,7 @@ from tidings.files import atomic, reading
 MAX_BYTES = 2**31
 _SAMPLE_LINES = 500  # the table must start within these
 _COMMENT = "#%!"
+_EMPTY = ' \t,;|"\xa0\x1a\x0c' + "NaNn"  # a row of only these is empty, or padding
 _NUMBER = {
     mark: re.compile(rf"[+-]?((\d+[{mark}]?\d*|[{mark}]\d+)([ed][+-]?\d+)?|nan|inf)", re.IGNORECASE) for mark in ".,"
 }
@@ -31,6 +32,7 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A\b|DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)"
 _BRACKETS = re.compile(r"\(.*\)|\[.*\]")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _WIDE_GAP = re.compile(r"\s{2,}|\t|(?<=[)\]])\s(?![(\[])")  # between names that have spaces in them
+_UNIT = re.compile(r"([MG]eV|g|kg|dyne?|erg|J|1)/.+|fm\^?-\d|km|Pa|Mpc")  # none of which is a name
 _INLINE_COMMENT = re.compile(r"\s#.*")
 _SIGNATURES = {
     b"\x89HDF": "an HDF5 file",
@@ -63,6 +65,7 @@ def bracketed(name: str) -> str:
 @dataclass(frozen=True)
 class Table:
     path: Path
+    titles: list[str]  # all the lines above the data
     header: list[str]  # as written; empty if the file has none
     columns: list[Array]  # of numbers where every cell is one, else of text
     decimal: str
@@ -156,9 +159,12 @@ def _header(preamble: list[str], separator: str, decimal: str, filled: list[bool
             fits = all(name or not used for name, used in zip(names[1:], filled[1:], strict=False))
             if not fits or any(names[len(filled) :]) or _count_numbers(names, decimal):
                 continue
+            if any(map(_UNIT.fullmatch, names)):
+                names = [name and f"({name})" for name in names]
             if any(plain(name) for name in names):
                 return [f"{name} {unit}".strip() for name, unit in zip(names, units, strict=False)]
-            units = [name.strip("-=") for name in names]
+            units = [name.strip("-=") or unit for name, unit in zip(names, units, strict=False)]
+            break
     return []
 
 
@@ -207,13 +213,16 @@ class _Rows:
     def bare(self, line: str) -> str:
         """Without a comment that follows the whole row."""
         before = _INLINE_COMMENT.sub("", line)
-        return before if len(_split(before, self.separator)) >= self.width else line
+        row = _split(before, self.separator)
+        # Within a last cell of text, as in 'run #1', the mark starts no comment.
+        in_text = self.separator != " " and row and row[-1] and not _count_numbers(row[-1:], self.decimal)
+        return before if len(row) >= self.width and not in_text else line
 
     def is_data(self, line: str) -> bool:
         row = _split(self.bare(line), self.separator)
         found, fields = _count_numbers(row, self.decimal), sum(map(bool, row))
         if _is_marked(line):
-            return self.starts_with_names and len(row) == self.width and found >= 2 and row[0] not in _COMMENT
+            return self.starts_with_names and len(row) == self.width and found >= 2 and bool(row[0][1:2].strip())
         if fields < self.numbers and found == 1 and (self.separator == " " or row[0].isdigit()):
             return False  # the count with which RNS tables start
         if self.separator != " " and len(row) == self.width and found:
@@ -227,7 +236,7 @@ class _Rows:
 
 def read_table(path: Path) -> Table:
     """A table of two or more numbers a row. Titles and a header may stand above it, and comments anywhere."""
-    lines = [line for line in read_text(path).splitlines() if line.strip(' \t,;|"\xa0\x1a\x0c')]
+    lines = [line for line in read_text(path).splitlines() if line.strip(_EMPTY)]
     rows = _Rows(path, lines[:_SAMPLE_LINES])
     separator, decimal = rows.separator, rows.decimal
     first = next((i for i, line in enumerate(lines[:_SAMPLE_LINES]) if rows.is_data(line)), None)
@@ -250,7 +259,7 @@ def read_table(path: Path) -> Table:
     header = _header(lines[:first], separator, decimal, filled)
     kept = [has_cells or bool(name) for has_cells, name in zip(filled, header or [""] * len(filled), strict=True)]
     as_written = cache(lambda: list(compress(_cells(path, body, separator, decimal, rows.width, str), kept)))
-    return Table(path, list(compress(header, kept)), list(compress(columns, kept)), decimal, as_written)
+    return Table(path, lines[:first], list(compress(header, kept)), list(compress(columns, kept)), decimal, as_written)
 
 
 def write_csv(table: pd.DataFrame, path: Path | str) -> None:

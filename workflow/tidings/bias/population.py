@@ -33,6 +33,8 @@ def read_columns(path: Path, wanted: dict[str, tuple[str, ...]]) -> tuple[dict[s
     if not table.header:
         raise TidingsError(f"{path}: found no header with one name for each column ({', '.join(wanted)}).")
     found = {name: column for name, others in wanted.items() if (column := table.find([name, *others])) is not None}
+    if not found:
+        raise TidingsError(f"{path}: none of its columns ({', '.join(table.header)}) is one of {', '.join(wanted)}.")
     for name, column in found.items():
         unit = re.sub("source(frame)?", "", bracketed(table.header[column]))
         if not re.fullmatch(r"m(sun|sol|o|odot)?|solarmass(es)?|mpc|1|", unit):
@@ -45,7 +47,7 @@ def read_columns(path: Path, wanted: dict[str, tuple[str, ...]]) -> tuple[dict[s
     if rest:
         logging.getLogger("tidings").info("%s: these columns are not used: %s", path, ", ".join(rest))
     spins = [name for name in rest if re.fullmatch(r"(spin|chi|a|s)[12]|chieff", plain(name))]
-    if spins and not found.keys() & {"chi_1", "chi_2"}:
+    if spins and not found.keys() >= {"chi_1", "chi_2"}:
         raise TidingsError(
             f"{path}: if '{spins[0]}' is an aligned spin, name the spins chi_1 and chi_2. Else remove it."
         )

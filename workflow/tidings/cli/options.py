@@ -120,31 +120,16 @@ def files_of(sources: Iterable[str]) -> list[Path]:
     return [path for source in sources for path in EosSource(source=source).files()]
 
 
-def _names_of(paths: list[Path]) -> list[str]:
-    """Each file's stem, after as many of its folders as tell it from the others."""
-    from tidings.files import file_stem
-
-    whole = [(*path.absolute().parent.parts[1:], file_stem(path), path.name) for path in paths]
-    names = [parts[-2] for parts in whole]
-    for depth in range(2, max(map(len, whole), default=0) + 1):
-        counts = Counter(names)
-        folders = Counter(parts[:-1] for parts in whole)
-        names = [
-            name if counts[name] == 1 else parts[-1] if folders[parts[:-1]] > 1 else "/".join(parts[-depth - 1 : -1])
-            for name, parts in zip(names, whole, strict=True)
-        ]
-    return names
-
-
 def read_events(posteriors: list[str] | None, distinct: bool, **options: list[str] | None) -> Iterator["Event"]:
     """The events, one at a time, each with the facts that the options give for it or for all."""
     from tidings.evidence.catalog import public_event
     from tidings.evidence.posterior import read_event
+    from tidings.files import names_of
     from tidings.settings import Facts, validate
 
     posteriors = posteriors or []
     public = [None if Path(posterior).exists() else public_event(posterior) for posterior in posteriors]
-    names = _names_of([Path(known.name if known else path) for known, path in zip(public, posteriors, strict=True)])
+    names = names_of([Path(known.name if known else path) for known, path in zip(public, posteriors, strict=True)])
     for name, count in Counter(names).most_common(1):
         if count > 1:
             raise TidingsError(f"{name} is given twice.")

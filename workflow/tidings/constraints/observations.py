@@ -42,6 +42,8 @@ class Observations:
             self.terms[event.name] = self.events[event.name].ln_evidence
             if method == "paper":
                 self.terms[event.name] = PaperEstimator(event, prior, seed, trials=0).ln_evidence
+        if method == "paper" and not self.events:
+            raise TidingsError("--method has no effect on pulsars. Leave it out.")
         if twice := self.terms.keys() & {pulsar.name for pulsar in pulsars}:
             raise TidingsError(f"'{twice.pop()}' names both an event and a pulsar. Rename one.")
         self.terms |= {pulsar.name: pulsar.ln_evidence for pulsar in pulsars}

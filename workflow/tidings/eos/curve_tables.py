@@ -164,6 +164,8 @@ def read_curve(name: str, where: str, header: list[str], columns: list[Array]) -
     named = "mass" in roles and len(roles) > 1
     if not named and not (roles := _by_values(where, columns) or {}):
         return None
+    if header and re.search("bar|rest|^m[b0]$", plain(header[roles["mass"]])):
+        raise TidingsError(f"{where}: '{header[roles['mass']]}' is a baryon mass. Give the gravitational mass.")
     columns = _in_our_units(where, header, columns, roles) if named else columns
     mass = _as_mass(columns[roles["mass"]], True)
     if mass is None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidings.arrays import Array, Numeric
-from tidings.errors import NoMaximumError, OpenQuestionError, TidingsError
+from tidings.errors import NoMaximumError, OpenQuestionError
 
 SOLAR_RADIUS_KM = 1.4766250380501247  # G M☉ / c²
 
@@ -90,7 +90,9 @@ class Family:
     def require_tides(self, masses: Numeric, event: str) -> None:
         """Refuse masses for which the curve does not say what Λ is."""
         if np.isnan(self.layers.ln_deformability).any():
-            raise TidingsError(f"{self.name} gives no tidal deformability. Give its Λ, its k2 or the EOS table itself.")
+            raise OpenQuestionError(
+                f"{self.name} gives no tidal deformability. Give its Λ, its k2 or the EOS table itself."
+            )
         if np.min(masses) < self.min_mass:
             raise OpenQuestionError(
                 f"{event} has stars as light as {np.min(masses):.3f} M☉, but {self.name} starts at "

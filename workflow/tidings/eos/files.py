@@ -12,7 +12,7 @@ from tidings.arrays import Array
 from tidings.eos.compose import is_compose_table, read_compose_folder, read_compose_table
 from tidings.eos.curve_tables import named_columns, read_curve
 from tidings.eos.family import Family
-from tidings.eos.matter_tables import names_pressure, read_matter
+from tidings.eos.matter_tables import names_pressure, read_matter, require_known_density
 from tidings.errors import TidingsError, UnusedSettingError
 from tidings.files import file_stem, reading
 from tidings.settings import TableFacts
@@ -114,6 +114,7 @@ def read_family(path: Path, facts: TableFacts, name: str | None = None) -> Famil
         with reading(path), h5py.File(path) as file:
             return from_node(path.stem, str(path), file, facts)
     table = read_table(path)
+    require_known_density(table, facts)
     # Columns of words, such as the name of a phase, are left out.
     numeric = [i for i in range(table.width) if table.holds_numbers(i)]
     header, columns = [table.header[i] for i in numeric if table.header], [table.numbers(i) for i in numeric]

@@ -18,12 +18,14 @@ from tidings.eos.tov import SATURATION
 from tidings.eos.units import GRAM_PER_CM3, UNITS, pairs_of, split_unit
 from tidings.errors import OpenQuestionError, TidingsError
 from tidings.settings import TableFacts
-from tidings.tables import bracketed, plain
+from tidings.tables import Table, bracketed, plain
 
 PRESSURE = {"p", "pressure", "press", "pres", "pressurec2", "pc2"}
 ENERGY = {"e", "eps", "epsilon", "ε", "ϵ", "energy", "energydensity", "energydensityc2", "edens", "eden", "ed", "ec2"}
 ENERGY |= {"totalenergydensity", "massenergydensity"}
 REST_MASS = {"baryondensity", "baryonmassdensity", "baryonicdensity", "restmassdensity", "rho0", "ρ0", "rhob", "ρb"}
+REST_MASS |= {"rhorest", "rhobaryon", "rhobar"}
+_SPEAKS_OF_REST_MASS = re.compile(r"(rest|baryon(ic)?)[ _-]*(mass[ _-]*)?density", re.IGNORECASE)
 _ANY_DENSITY = {"rho", "ρ", "density", "massdensity", "n", "nb", "numberdensity"}
 ENERGY_UNITS = {"MeV/fm³", "GeV/fm³", "fm⁻⁴", "erg/cm³", "J/m³"}
 _MAX_COLUMNS = 16
@@ -44,6 +46,20 @@ class Reading(NamedTuple):
 
 def names_pressure(header: list[str]) -> bool:
     return any(plain(split_unit(label)[0]) in PRESSURE for label in header)
+
+
+def _which_density(where: str, column: str) -> OpenQuestionError:
+    return OpenQuestionError(
+        f"{where}: is {column} the rest-mass density or the energy density? Say so with --density rest-mass or "
+        "--density energy (density in a config), or name it rest_mass_density or energy_density."
+    )
+
+
+def require_known_density(table: Table, facts: TableFacts) -> None:
+    """Titles that speak of a rest-mass density, but name no column, leave the density of a two-column table open."""
+    is_named = any(plain(split_unit(label)[0]) in ENERGY | REST_MASS for label in table.header)
+    if table.width == 2 and not (is_named or facts.density) and any(map(_SPEAKS_OF_REST_MASS.search, table.titles)):
+        raise _which_density(str(table.path), "its density")
 
 
 def _could_be_dense_matter(pressure: Array, energy: Array) -> bool:
@@ -161,11 +177,7 @@ def read_matter(name: str, where: str, header: list[str], columns: list[Array], 
     if len(solved) == 1:
         reading, family = solved[0]
         if reading.kind is None:
-            raise OpenQuestionError(
-                f"{where}: is column {reading.columns[1] + 1} the rest-mass density or the energy density? Say so with "
-                "--density rest-mass or --density energy (density in a config), or name it rest_mass_density or "
-                "energy_density."
-            )
+            raise _which_density(where, f"column {reading.columns[1] + 1}")
         return replace(family, notes=(f"read as {reading}", *family.notes))
     if solved:
         options = "\n".join(f"  {reading}: maximum mass {family.max_mass:.2f} M☉" for reading, family in solved[:6])
@@ -188,5 +200,8 @@ def read_matter(name: str, where: str, header: list[str], columns: list[Array], 
     if names_pressure(header) and not ENERGY & set(names):
         raise TidingsError(f"{where} has no column of energy density. Add one, and name it energy_density.")
     if names_pressure(header):
-        raise TidingsError(f"{where} gives no neutron star in any known units. Does it reach twice nuclear density?")
+        hint = " If eps is the specific internal energy, remove that column." * ("eps" in names)
+        raise TidingsError(
+            f"{where} gives no neutron star in any known units. Does it reach twice nuclear density?{hint}"
+        )
     return None

@@ -17,8 +17,8 @@ _LIGHTEST_BRANCH = 0.35  # M☉; lighter branches are white dwarfs, or artefacts
 def _summit(stars: Array) -> Array | None:
     """The heaviest star, as a row of mass, radius and Λ, of a curve that ends as it levels off. Else none.
 
-    Near a maximum, the mass is close to a parabola in Λ^(−1/4). Many codes write only the stars below it, so the vertex may lie up
-    to one more step ahead.
+    Near a maximum, the mass is close to a parabola in Λ^(−1/4). Many codes write only the stars below it, so the vertex
+    may lie up to one more step ahead.
     """
     mass, radius, deformability = stars.T
     # Near the maximum, Λ goes roughly as the compactness to the power −7.

@@ -47,7 +47,7 @@ class FittedSamples:
         by_block = np.bincount(self._block, shares, BLOCKS) - self._block_shares
         noise = np.r_[self.surface.noise(rows, x, u, shares), by_block * np.sqrt(self.surface.clumping)]
 
-        # The fit is global, and can miss a local feature, above all in a tail. The samples near the curve would show it.
+        # The fit is global, and can miss a local feature, above all in a tail. Samples near the curve would show it.
         seen, foreseen, per_likelihood = self._near(y, x, allowed)
         misfit = np.log((seen + 0.5) / (foreseen + 0.5))
         misfit *= max(0.0, 1 - _CLEAR_MISFIT**2 / (misfit**2 * (min(seen, foreseen) + 0.5) + 1e-300))

@@ -15,7 +15,7 @@ from tidings import FORMAT_VERSION
 from tidings.arrays import Array
 from tidings.errors import TidingsError, UnusedSettingError
 from tidings.files import reading
-from tidings.tables import plain, read_table, read_text
+from tidings.tables import bracketed, plain, read_table, read_text
 
 MAX_SAMPLES = 20_000_000
 FEWEST_SAMPLES = 100
@@ -79,6 +79,17 @@ def weights_from(path: Path, columns: Mapping[str, Array], count: int) -> Array:
     return weights / weights.mean()
 
 
+def _require_clear_weights(path: Path, names: list[str], used: list[str]) -> None:
+    """No column that may be a weight goes unread, and none is read as linear if its unit says 'log'."""
+    like_weights = {plain(name) for aliases in WEIGHTS.values() for name in aliases} | {"prob", "probability", "pdf"}
+    for name in names:
+        may_be_weight = plain(name) in like_weights or re.search("weight(?!ed)", name.lower())
+        if may_be_weight and (name not in used or re.search("log|ln", bracketed(name))):
+            raise TidingsError(
+                f"{path}: is '{name}' the samples' weight? Keep one column, named weights or log_weights, or none."
+            )
+
+
 def _gather(
     path: Path, names: Iterable[str], read: Callable[[str], Any], aliases: Aliases = ALIASES, resampled: bool = False
 ) -> Samples:
@@ -91,7 +102,7 @@ def _gather(
     present: dict[str, list[str]] = {}
     for name in names:
         present.setdefault(plain(name), []).append(name)
-    columns = {}
+    columns, used = {}, []
     for ours, theirs in aliases.items():
         found = next((present[plain(name)] for name in (ours, *theirs) if plain(name) in present), None)
         if found is None:
@@ -99,17 +110,13 @@ def _gather(
         if len(found) > 1:
             raise TidingsError(f"{path}: both '{found[0]}' and '{found[1]}' could be {ours}. Rename or remove one.")
         values = read(found[0])
+        used += found
         if np.size(values) > MAX_SAMPLES:
             raise TidingsError(f"{path}: a posterior may have up to {MAX_SAMPLES:,} samples. Thin it.")
         columns[ours] = np.asarray(values, float)
         if ours == "luminosity_distance" and (unit := re.search(r"[(\[]\s*([kg]?)pc", found[0].lower())):
             columns[ours] = columns[ours] * {"": 1e-6, "k": 1e-3, "g": 1e3}[unit[1]]
-    if not columns.keys() & {"weights", "log_weights"} and (
-        unread := [name for name in names if re.search("weight(?!ed)", name.lower())]
-    ):
-        raise TidingsError(
-            f"{path}: is '{unread[0]}' the samples' weight? Name it weights or log_weights, or remove it."
-        )
+    _require_clear_weights(path, names, used)
     return Samples(
         columns, names, notes=[f"its samples count equally: '{name}' is from before they were drawn" for name in stale]
     )

@@ -9,10 +9,12 @@ import numpy as np
 from tidings.arrays import Array
 
 SAME_TIME = 0.1  # seconds
+_ROUNDINGS = (100, 128)  # the steps of a GPS time that was saved with 8 digits, or in single precision
 # The quantities that are compared, each with the least σ granted to it as a share of its value. That allows for the
 # small shifts between waveforms, frames and cosmologies, which would otherwise part the analyses of a loud event.
 _FLOORS = {"chirp_mass": 2e-4, "chirp_mass_source": 2e-4, "luminosity_distance": 0.02}
 _WITH_TIME, _WITHOUT_TIME = 3.0, 1.0  # the σ within which two analyses of one event agree
+_HUBBLE_DISTANCE = 4400.0  # Mpc
 REAL = "real"
 
 
@@ -30,16 +32,17 @@ def digest(values: object) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()[:12]
 
 
-def summarize(columns: Mapping[str, Array], weights: Array) -> tuple[tuple[float, float], ...]:
-    """A quantity that was held fixed says nothing about the data, and is left out."""
-    summary = []
-    for name, floor in _FLOORS.items():
-        if name in columns and np.ptp(columns[name]) > 1e-7 * np.abs(columns[name]).max():
+def summarize(columns: Mapping[str, Array], weights: Array, has_time: bool) -> tuple[tuple[float, float], ...]:
+    """A quantity that was held fixed says nothing about the data, and is left out unless a time backs it."""
+    summary = np.full((len(_FLOORS), 2), np.nan)
+    for row, (name, floor) in zip(summary, _FLOORS.items(), strict=True):
+        if name in columns and (has_time or np.ptp(columns[name]) > 1e-7 * np.abs(columns[name]).max()):
             low, median, high = np.quantile(columns[name], [0.16, 0.5, 0.84], weights=weights, method="inverted_cdf")
-            summary.append((float(median), float(np.hypot((high - low) / 2, floor * median))))
-        else:
-            summary.append((np.nan, np.nan))
-    return tuple(summary)
+            row[:] = median, np.hypot((high - low) / 2, floor * median)
+    # Another analysis may have taken any redshift that the distance allows.
+    _, source, distance = summary
+    source[1] = np.fmax(source[1], source[0] * distance[1] / _HUBBLE_DISTANCE)
+    return tuple(map(tuple, summary.tolist()))
 
 
 class Register:
@@ -70,5 +73,7 @@ def _agree(rows: Array, row: Array) -> Array:
     gaps = np.abs(rows - row)
     detector, source, distance = (gaps[:, 3::2] / np.hypot(rows[:, 4::2], row[4::2])).T
     allowed = np.where(np.isnan(gaps[:, 2]), _WITHOUT_TIME, _WITH_TIME)
-    differ = (gaps[:, :2] > 0).any(1) | (gaps[:, 2] > SAME_TIME) | (distance > allowed)
+    is_round = np.any([(rows[:, 2] % step == 0) | (row[2] % step == 0) for step in _ROUNDINGS], axis=0)
+    same_time = np.where(is_round, max(_ROUNDINGS), SAME_TIME)
+    differ = (gaps[:, :2] > 0).any(1) | (gaps[:, 2] > same_time) | (distance > allowed)
     return ~differ & (np.where(np.isnan(detector), source, detector) < allowed)

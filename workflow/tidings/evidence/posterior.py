@@ -195,9 +195,9 @@ class _Reader:
         columns = {"chirp_mass_source": binary.chirp_mass(*masses)} | c
         if (detector := self.detector_masses()) is not None:
             columns["chirp_mass"] = binary.chirp_mass(*detector)
-        time = float(np.median(c["geocent_time"])) if "geocent_time" in c else np.nan
-        # Some programs count time from the trigger.
-        return Origin(tuple(marks), signals, time if time > _FIRST_GPS else np.nan, summarize(columns, weights))
+        time = float(np.median(c.get("geocent_time", 0)))
+        has_time = time > _FIRST_GPS  # some programs count from the trigger
+        return Origin(tuple(marks), signals, time if has_time else np.nan, summarize(columns, weights, has_time))
 
     def event(self, name: str) -> Event:
         c = self.samples.columns

@@ -23,7 +23,7 @@ from tidings.errors import NoMaximumError, OpenQuestionError, TidingsError
 from tidings.evidence.event import Estimate, stops_short
 from tidings.evidence.fitted import FittedSamples
 from tidings.evidence.formats import WEIGHTS, read_samples, weights_from
-from tidings.files import BUNDLE, file_stem
+from tidings.files import BUNDLE, file_stem, names_of
 from tidings.settings import read_yaml
 
 LIGHTEST = 1.0
@@ -77,7 +77,7 @@ class XrayPulsar:
         self.mass, self.radius = np.average([mass, radius], axis=1, weights=weights)
         self.error, self.radius_error = np.sqrt(np.diag(np.cov([mass, radius], aweights=weights)))
         self.holds_radio_mass = any(_are_one(self, known) for known in known_pulsars())
-        self.lightest = LIGHTEST if np.mean(weights * (mass < LIGHTEST)) < _FEW else min(LIGHTEST_IF_NEEDED, mass.min())
+        self.lightest = LIGHTEST if np.mean(weights * (mass < LIGHTEST)) < _FEW else LIGHTEST_IF_NEEDED
         widest = radius.max() if stops_short(radius) else np.inf  # as at the 16 km of Riley et al.
         rng = np.random.default_rng(0)
         self._fitted = FittedSamples(mass, radius, None, weights, lambda r, m: np.minimum(r, widest) + 0 * m, rng)
@@ -114,17 +114,16 @@ class XrayPulsar:
 Pulsar = RadioPulsar | XrayPulsar
 
 
-def _catalogue_number(name: str) -> str:
-    match = re.search(r"J\d{4}", name.upper())
-    return match[0] if match else name
+def _designation(name: str) -> str:
+    """'J0740' and 'J1748-2446AO' are such; any other name stands for itself, and starts no other."""
+    match = re.search(r"J\d{4}([+-]\d{4}([A-Z]{1,2}(?![A-Z]))?)?", name.upper())
+    return match[0] if match else f"'{name}'"
 
 
 def _are_one(one: Pulsar, other: Pulsar, by_values: bool = True) -> bool:
-    """By their catalogue numbers, or by what was measured. A radio mass has no radius to differ in."""
-    if _catalogue_number(one.name) == _catalogue_number(other.name) or (one.mass, one.error) == (
-        other.mass,
-        other.error,
-    ):
+    """By their designations, or by what was measured. A radio mass has no radius to differ in."""
+    short, long = sorted([_designation(one.name), _designation(other.name)], key=len)
+    if long.startswith(short) or (one.mass == other.mass and one.radius == other.radius):
         return True
     same_errors = 1 / _SAME_ERRORS < one.error / other.error < _SAME_ERRORS
     masses = abs(one.mass - other.mass) / np.hypot(one.error, other.error)
@@ -157,7 +156,7 @@ def _unnamed(columns: list[Array]) -> Sequence[str]:
     return _LAYOUTS.get(len(columns), ())
 
 
-def xray_pulsar(path: Path) -> XrayPulsar:
+def xray_pulsar(path: Path, name: str | None = None) -> XrayPulsar:
     samples = read_samples(path, aliases=_COLUMNS, unnamed=_unnamed)
     c = samples.columns
     if not {"mass", "radius"} <= c.keys():
@@ -170,7 +169,7 @@ def xray_pulsar(path: Path) -> XrayPulsar:
         raise TidingsError(
             f"{path}: its masses are not in M☉, or its radii are not in km. Name its columns mass, radius and weight."
         )
-    pulsar = XrayPulsar(file_stem(path), mass, radius, weights)
+    pulsar = XrayPulsar(name or file_stem(path), mass, radius, weights)
     notes = [*samples.notes, *["its samples are weighted"] * bool(np.ptp(weights))]
     notes += [f"it is a light star, so its mass is flat from {pulsar.lightest:g} M☉"] * bool(pulsar.lightest < LIGHTEST)
     for note in notes:
@@ -180,7 +179,7 @@ def xray_pulsar(path: Path) -> XrayPulsar:
 
 def load_pulsars(radio: Sequence[str], xray: Sequence[Path], distinct: bool = False) -> list[Pulsar]:
     """`distinct` states that pulsars with like masses and radii are different ones."""
-    pulsars: list[Pulsar] = [*map(radio_pulsar, radio), *map(xray_pulsar, xray)]
+    pulsars: list[Pulsar] = [*map(radio_pulsar, radio), *map(xray_pulsar, xray, names_of(xray))]
     for one, other in combinations(pulsars, 2):
         if _are_one(one, other, not distinct):
             reason = " Its NICER samples already hold its radio mass." * (one.method != other.method)

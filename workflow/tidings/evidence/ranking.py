@@ -86,7 +86,7 @@ def compare(event: str, estimates: Mapping[str, Estimate], reference: str, metho
     if base.upper_limit:
         reached = {name: estimate.ln_evidence for name, estimate in estimates.items() if not estimate.upper_limit}
         mend = (
-            f"--reference {max(reached, key=reached.__getitem__)}" if reached else "a model nearer to its Λ̃, with --eos"
+            f"--reference {max(reached, key=reached.__getitem__)}" if reached else "a model nearer to them, with --eos"
         )
         raise TidingsError(f"The samples of {event} do not reach the reference model {reference.strip()}. Try {mend}.")
     rows = []
