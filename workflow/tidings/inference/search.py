@@ -30,8 +30,10 @@ def _templates(prior: Prior, chirp_range: tuple[float, float], rng: np.random.Ge
     masses = dict(zip(("mass_1", "mass_2"), binary.component_masses(chirp_mass, q), strict=True))
     values = dict(zip(at.NAMES, points.T, strict=True))
     # Under the usual prior, two large spins that point the same way are too rare to be drawn.
-    spins = {name: rng.uniform(*np.quantile(values[name], [0.002, 0.998]), len(q)) for name in ("chi_1", "chi_2")}
-    points = at.to_points(values | masses | spins, 0)
+    for name in ("chi_1", "chi_2"):
+        low, high = np.quantile(values[name], [0.002, 0.998])
+        values[name] = rng.uniform(low, high, len(q))
+    points = at.to_points(values | masses, 0)
     allowed = prior.allows(points)
     for name in prior.marginals.keys() & masses.keys():
         allowed &= (prior.bounds(name)[0] <= masses[name]) & (masses[name] <= prior.bounds(name)[1])
