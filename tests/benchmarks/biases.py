@@ -41,8 +41,9 @@ def populations(folder):
     for count in (10**5, 10**6):
         draw(count).to_csv(folder / "sources.csv", index=False)
         options = ["--population", folder / "sources.csv", "--eos", "APR4_EPP", "--out", folder / "biases.csv"]
-        seconds, memory, _ = process(sys.executable, "-m", "tidings", "bias", *options)
-        print(f"{count:,} FCV sources from CSV to CSV, as a process: {seconds:.1f} s, {memory:.0f} MB", flush=True)
+        for method in ("fcv", "nonlinear"):
+            seconds, memory, _ = process(sys.executable, "-m", "tidings", "bias", *options, "--method", method)
+            print(f"{count:,} sources from CSV to CSV, {method}: {seconds:.1f} s, {memory:.0f} MB", flush=True)
 
 
 def forecasts(folder):

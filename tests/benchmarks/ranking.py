@@ -9,6 +9,7 @@ import pandas as pd
 from timing import best_of, data, peer, tidings
 
 from tidings.eos.sources import load_family
+from tidings.evidence.identity import Origin
 from tidings.evidence.posterior import read_event
 from tidings.evidence.ranking import rank
 from tidings.settings import PAPER_MODELS
@@ -24,6 +25,7 @@ def bootstrap(event, families):
 
 
 def stacks(event, families):
+    event = replace(event, origin=Origin())  # or its copies would be known for one event
     for count in (100, 1000):
         events = (replace(event, name=str(i), lambda_tilde=event.lambda_tilde * (1 - i / 2e4)) for i in range(count))
         print(f"A stack of {count} events: {best_of(lambda e=events: rank(e, families[:2], families[0]), 1):.1f} s")

@@ -11,6 +11,7 @@ framework). The fit is convex, and Laplace's approximation gives errors that inc
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -149,10 +150,20 @@ class Surface:
 
     def _products(self, values: Array) -> Array:
         """Σ values × term × term over all cells."""
-        q, x, u = ((basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1) for basis in self._in_cells)
-        whole = np.tensordot(q.T, x.T @ values @ u, 1).reshape(np.repeat(self._orders, 2))
-        a, b, c = np.unravel_index(self._terms, self._orders)
-        return whole[a[:, None], a, b[:, None], b, c[:, None], c]
+        (q, x, u), places = self._pairs
+        return np.tensordot(q.T, x.T @ values @ u, 1).take(places)
+
+    @cached_property
+    def _pairs(self) -> tuple[list[Array], Array]:
+        """The products of two functions of each basis, each once, and which of them make each pair of terms."""
+        products, places = [], []
+        for basis, orders in zip(self._in_cells, np.unravel_index(self._terms, self._orders), strict=True):
+            one, other = np.triu_indices(basis.shape[1])
+            place = np.empty((basis.shape[1],) * 2, int)
+            place[one, other] = place[other, one] = range(len(one))
+            products.append(basis[:, one] * basis[:, other])
+            places.append(place[orders][:, orders])
+        return products, np.ravel_multi_index(places, [product.shape[1] for product in products])
 
     def _precision(self, scales: Array) -> Array:
         return np.where(self._is_free, _FREE, scales[self._groups] * self._widths) ** -2
