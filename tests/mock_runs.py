@@ -82,7 +82,9 @@ def examine(seed, index, folder):
     families.sort(key=lambda family: (samples[family].upper_limit, -fitted.quick().ln_evidence(family)))
     families = families[: 2 + sum(not estimate.upper_limit for estimate in samples.values())]
     truths = {family.name: exact(family) for family in families}
-    reached = [family.name for family in families if not samples[family].upper_limit]
+    reached = [
+        family.name for family in families if not (samples[family].upper_limit or truths[family.name].upper_limit)
+    ]
     if not reached:
         return verdict, []
     best = max(reached, key=lambda name: truths[name].ln_evidence)

@@ -51,8 +51,9 @@ def test_injection_is_bilbys_own():
 
 
 def test_gaussian_noise_has_the_detectors_spectrum():
-    data = prepare(run_of(THREE_DETECTORS))[0].residual()
-    assert np.mean(2 / data.duration * np.abs(data.strain) ** 2 / data.psd, axis=1) == pytest.approx(1, abs=0.01)
+    likelihood = prepare(run_of(THREE_DETECTORS))[0]
+    data, noise = likelihood.data, likelihood.data.strain - likelihood.best_template.strain
+    assert np.mean(2 / data.duration * np.abs(noise) ** 2 / data.psd, axis=1) == pytest.approx(1, abs=0.01)
 
 
 def test_special_functions():
