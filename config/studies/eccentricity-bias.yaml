@@ -50,6 +50,7 @@ runs:
   alike-0.016:
     like: fiducial
     injection: {mass_1: 2.0727, mass_2: 0.9686, eos: null, lambda_tilde: 14, delta_lambda_tilde: 7, eccentricity: 0.016}
+    allow_wrong_prior: true # the paper's rounded tides give Λ1 = −0.2, just outside the prior
 
 eccentricity_bias:
   reference: snr-34
