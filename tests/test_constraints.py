@@ -87,9 +87,10 @@ def test_curves_that_are_cut_or_padded_all_keep_their_weight_or_stop_the_ensembl
 
 
 def test_weighting_the_prior_and_sampling_agree(event, monkeypatch):
+    """The scatter of a 95 % quantile must lie well within the tolerance, which takes thousands of samples."""
     monkeypatch.setattr(parametric, "PRIOR_DRAWS", 1000)
     one, two = (
-        parametric.infer("polytrope", Observations([event]), 1200, sampler).summary for sampler in ("adaptive", "prior")
+        parametric.infer("polytrope", Observations([event]), 4000, sampler).summary for sampler in ("adaptive", "prior")
     )
     for name in ("radius_1_4", "lambda_1_4", "max_mass"):
         assert one[name] == pytest.approx(two[name], abs=0.06 * (two[name]["high"] - two[name]["low"]))
