@@ -3,7 +3,7 @@
 import numpy as np
 
 from tidings.evidence.event import Event, TidalPrior
-from tidings.signal import binary
+from tidings.waveforms import binary
 
 CHIRP_MASS = 1.186
 # Each peak: weight, mean q, mean Λ̃, σ(q), σ(Λ̃), correlation.

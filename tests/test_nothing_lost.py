@@ -24,12 +24,13 @@ from tidings.errors import TidingsError
 from tidings.evidence.posterior import read_event
 from tidings.evidence.ranking import rank
 from tidings.forecast.settings import Forecast
-from tidings.inference import chunks, explore, stock
-from tidings.inference.mcmc import TemperedMCMC
+from tidings.formats.strain import read_series
+from tidings.inference import explore, stock
 from tidings.inference.result import read_result
 from tidings.inference.run import prepare
+from tidings.samplers import checkpoints as chunks
+from tidings.samplers.mcmc import TemperedMCMC
 from tidings.settings import Facts
-from tidings.signal.series import read_series
 from tidings.studies.forecasts import run_forecast
 from tidings.studies.runs import read_evidence
 

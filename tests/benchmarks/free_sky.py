@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 from timing import peer, tidings
 
-from tidings.signal.detectors import interferometers
+from tidings.detectors.observatory import interferometers
 
 SOURCE = {
     "mass_1": 1.5, "mass_2": 1.3, "chi_1": 0.02, "chi_2": -0.01, "lambda_1": 200, "lambda_2": 500, "theta_jn": 0.6,

@@ -9,10 +9,11 @@ import pandas as pd
 from timing import best_of, tidings
 
 from tidings.files import BUNDLE
-from tidings.inference import parameters, stock_likelihood
+from tidings.inference import stock_likelihood
 from tidings.inference.run import prepare
-from tidings.inference.walk import anneal
+from tidings.samplers.walk import anneal
 from tidings.settings import read_run
+from tidings.waveforms import parameters
 
 FIDUCIAL = BUNDLE / "config/runs/fiducial.yaml"
 

@@ -7,7 +7,7 @@ import numpy as np
 from tidings.arrays import Array
 from tidings.bias.settings import Analysis
 from tidings.bias.setup import Band, Sources, model_of
-from tidings.signal import binary, taylorf2
+from tidings.waveforms import binary, taylorf2
 
 # At equal masses √(1 − 4η) has no derivative. So derivatives are taken where (m1 − m2) / M is at least 0.01,
 # which moves η by under 0.01 %.

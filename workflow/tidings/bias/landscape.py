@@ -7,10 +7,10 @@ import numpy as np
 from tidings.arrays import Array, Numeric
 from tidings.bias.settings import Analysis
 from tidings.bias.setup import Band, model_of
-from tidings.inference.kernel import cos_sin
 from tidings.jit import formula, subroutine
-from tidings.signal import binary
-from tidings.signal.taylorf2 import CIRCULAR_TERMS, TERMS, TaylorF2, fill_coefficients
+from tidings.likelihood.kernel import cos_sin
+from tidings.waveforms import binary
+from tidings.waveforms.taylorf2 import CIRCULAR_TERMS, TERMS, TaylorF2, fill_coefficients
 
 # A template. A `size` frees that many of its first parameters. With Λ1's share of Λ̃ for a parameter, the bounds on
 # Λ1 and Λ2 make a box.

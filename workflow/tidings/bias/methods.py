@@ -12,10 +12,10 @@ from tidings.bias.fisher import fisher
 from tidings.bias.peak import find_peaks
 from tidings.bias.settings import Analysis
 from tidings.bias.setup import MOST_LEVELS, TOO_ECCENTRIC, Bands, Sources, model_of
+from tidings.detectors.injection import source_parameters
 from tidings.errors import TidingsError
 from tidings.settings import Run, Sampler, validate
-from tidings.signal import binary, taylorf2
-from tidings.signal.injection import source_parameters
+from tidings.waveforms import binary, taylorf2
 
 REPORTED = ("chirp_mass", "symmetric_mass_ratio", "lambda_tilde")
 _CHUNK = 512  # sources at a time: their arrays fit in the processor's cache

@@ -6,7 +6,7 @@ from tidings.arrays import Array
 from tidings.bias import landscape as at
 from tidings.bias.landscape import CHI_1, CHI_2, ETA, TIME, Landscape, Stars
 from tidings.jit import formula, subroutine
-from tidings.signal.taylorf2 import CIRCULAR_TERMS, TIDAL
+from tidings.waveforms.taylorf2 import CIRCULAR_TERMS, TIDAL
 
 _LEADING_TIDE = TIDAL.start
 _DIFFERENCES = np.array([1e-8, 1e-6, 1e-6, 0.0, -1e-8, 1e-2, -1e-3])

@@ -10,7 +10,7 @@ from tidings.bias.settings import Analysis
 from tidings.bias.setup import Bands, Sources, model_of
 from tidings.bias.survey import HEIGHT, ascend, clear, fit_window, survey
 from tidings.jit import kernel, subroutine
-from tidings.signal import binary
+from tidings.waveforms import binary
 
 _GOOD_MATCH = 0.998  # no other peak can beat one that matches this well
 # With spins, more peaks lie along Λ̃, about 400 apart, than the survey finds.

@@ -11,7 +11,7 @@ from tidings.arrays import Numeric
 from tidings.bias.setup import Sources
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
-from tidings.tables import Table, bracketed, plain, read_table
+from tidings.formats.tables import Table, bracketed, plain, read_table
 
 ALIASES = {
     "mass_1": ("m1",),

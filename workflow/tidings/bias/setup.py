@@ -8,12 +8,12 @@ import numpy as np
 
 from tidings.arrays import Array, Numeric
 from tidings.bias.settings import Analysis
-from tidings.inference.quadrature import MOMENTS_TO_WEIGHTS, ORDER, band_edges, legendre_bands
+from tidings.detectors.network import project
+from tidings.detectors.observatory import observatory
+from tidings.likelihood.binning import MOMENTS_TO_WEIGHTS, ORDER, band_edges, legendre_bands
 from tidings.settings import Injection
-from tidings.signal import binary, taylorf2
-from tidings.signal.detectors import observatory
-from tidings.signal.network import project
-from tidings.signal.taylorf2 import TaylorF2
+from tidings.waveforms import binary, taylorf2
+from tidings.waveforms.taylorf2 import TaylorF2
 
 _BANDS = 32
 _PHASE_PER_BAND = 8.0  # radians of eccentric phase that the nodes of one band follow

@@ -35,7 +35,7 @@ def _nested(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _report_population(table: "pd.DataFrame", out: Path | None, as_json: bool) -> None:
-    from tidings.tables import write_csv
+    from tidings.formats.tables import write_csv
 
     for flag, count in table["flag"].value_counts().items():
         if flag and count:

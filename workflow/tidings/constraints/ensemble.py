@@ -13,13 +13,14 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from tidings.constraints.members import Constraints, Members, weights_of
+from tidings.constraints.members import Constraints, Members
 from tidings.constraints.observations import Observations
 from tidings.eos.family import Family
 from tidings.eos.files import MAX_ROWS, from_arrays, from_node, numeric_arrays, read_family
 from tidings.errors import NoMaximumError, OpenQuestionError, TidingsError, UnusedSettingError
 from tidings.files import reading
 from tidings.settings import TableFacts, validate
+from tidings.weights import normalized
 
 MAX_MEMBERS = 100_000
 _MAX_NUMBERS = 2**28  # in one array of an .npz file, which is read whole
@@ -122,7 +123,7 @@ def weigh(
             f"{path}: of {len(table)} members, {len(bad)} are bad and none reaches {observations.min_max_mass:g} M☉."
         )
     ln_prior = np.where(good["is_heavy"], 0, -np.inf)
-    weights = weights_of(ln_prior + np.sum(members.ln_likelihoods, axis=1))
+    weights = normalized(ln_prior + np.sum(members.ln_likelihoods, axis=1))
     found = Constraints.of(members, ln_prior, members, weights, good[["name"]].reset_index(drop=True))
     samples = pd.concat([found.samples.set_axis(good.index), bad[["name"]].assign(weight=0.0)]).sort_index()
     summary = found.summary | {"members": len(table), "skipped": len(bad)}

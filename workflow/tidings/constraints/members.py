@@ -9,22 +9,13 @@ from tidings.arrays import Array
 from tidings.constraints.observations import Observations
 from tidings.eos.family import Family
 from tidings.eos.units import MEV_PER_FM3
+from tidings.weights import effective_size, normalized
 
 MASSES = np.linspace(0.8, 2.6, 37)
 ENERGY_DENSITIES = np.geomspace(75, 1500, 37)  # MeV/fm³
 QUANTITIES = ("radius_1_4", "lambda_1_4", "max_mass")
 _INTERVAL = {"median": 0.5, "low": 0.05, "high": 0.95}
 _AT_1_4 = int(np.argmin(np.abs(MASSES - 1.4)))
-
-
-def effective_number(weights: Array) -> float:
-    return float(weights.sum() ** 2 / np.sum(weights**2)) if weights.any() else 0.0
-
-
-def weights_of(ln_weights: Array) -> Array:
-    """Adding up to 1."""
-    weights = np.exp(ln_weights - ln_weights.max())
-    return weights / weights.sum()
 
 
 def interval(values: Array, weights: Array) -> dict[str, float | None]:
@@ -59,7 +50,7 @@ class Members:
         # For the first events, one pair of stars drawn in proportion to its likelihood under this model.
         radii = []
         for event in list(self.observations.events.values())[:3]:
-            cumulative = np.cumsum(weights_of(event.ln_terms(family)))
+            cumulative = np.cumsum(normalized(event.ln_terms(family)))
             star = min(int(np.searchsorted(cumulative, self.rng.random() * cumulative[-1])), len(cumulative) - 1)
             radii.append(family.radius(event.stars.masses[:, star], event.stars.picks[:, star]))
         self._radii.append(np.array(radii))
@@ -76,7 +67,7 @@ class Members:
     def summary(self, weights: Array) -> dict[str, object]:
         table, radii = self.table(), np.array(self._radii)
         summary: dict[str, object] = {name: interval(table[name].to_numpy(), weights) for name in QUANTITIES}
-        summary["effective_samples"] = effective_number(weights)
+        summary["effective_samples"] = effective_size(weights)
         summary["radii"] = {
             name: {f"radius_{star + 1}": interval(radii[:, i, star], weights) for star in (0, 1)}
             for i, name in enumerate(list(self.observations.events)[:3])
@@ -97,11 +88,11 @@ class Members:
         table, alone = self.table(), dict(zip(self.observations.terms, np.array(self.ln_likelihoods).T, strict=True))
         rows = []
         for name, ln_likelihood in ({"prior": 0.0} | alone).items():
-            weights = weights_of(ln_prior_weights + ln_likelihood)
+            weights = normalized(ln_prior_weights + ln_likelihood)
             for quantity in QUANTITIES:
                 marks = interval(table[quantity].to_numpy(), weights)
                 rows.append(
-                    {"observation": name, "quantity": quantity, **marks, "effective_samples": effective_number(weights)}
+                    {"observation": name, "quantity": quantity, **marks, "effective_samples": effective_size(weights)}
                 )
         return pd.DataFrame(rows)
 
@@ -120,9 +111,9 @@ class Constraints:
         cls, prior: Members, ln_prior_weights: Array, posterior: Members, weights: Array, labels: pd.DataFrame
     ) -> "Constraints":
         summary = posterior.summary(weights)
-        summary["prior"] = {name: prior.summary(weights_of(ln_prior_weights))[name] for name in QUANTITIES}
+        summary["prior"] = {name: prior.summary(normalized(ln_prior_weights))[name] for name in QUANTITIES}
         bands = [
-            prior.bands(weights_of(ln_prior_weights)).assign(under="prior"),
+            prior.bands(normalized(ln_prior_weights)).assign(under="prior"),
             posterior.bands(weights).assign(under="posterior"),
         ]
         together = [

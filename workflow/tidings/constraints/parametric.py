@@ -9,13 +9,13 @@ import pandas as pd
 from scipy.optimize import brentq
 
 from tidings.arrays import Array
-from tidings.constraints.members import Constraints, Members, effective_number, interval, weights_of
+from tidings.constraints.members import Constraints, Members, interval
 from tidings.constraints.observations import Observations
 from tidings.eos.barotrope import solve
 from tidings.eos.parametric import PARAMETRIZATIONS, SPECTRAL_X, adiabatic_index
 from tidings.errors import CheckError, TidingsError
-from tidings.inference import mixture
-from tidings.inference.space import resample
+from tidings.samplers import mixture
+from tidings.weights import effective_size, normalized, resample
 
 ADIABATIC_INDICES = (0.6, 4.5)  # of the spectral family
 PRIOR_DRAWS = 3000
@@ -80,18 +80,18 @@ class _Explorer:
     def adapt(self, x: Array, ln_ratios: Array, ln_likelihood: Array) -> mixture.Mixture:
         """Move a proposal from the prior to the posterior, raising the likelihood's power as the draws allow."""
         for _ in range(30):
-            wanted = min(300, effective_number(weights_of(ln_ratios)) / 2)
+            wanted = min(300, effective_size(normalized(ln_ratios)) / 2)
 
             def surplus(
                 power: float, base: Array = ln_ratios, ln: Array = ln_likelihood, wanted: float = wanted
             ) -> float:
-                return effective_number(weights_of(base + power * ln)) - wanted
+                return effective_size(normalized(base + power * ln)) - wanted
 
             power = 1.0 if surplus(1) > 0 else brentq(surplus, 0, 1)
-            weights = weights_of(ln_ratios + power * ln_likelihood)
-            components = int(np.clip(effective_number(weights) / 100, 2, 8))
+            weights = normalized(ln_ratios + power * ln_likelihood)
+            components = int(np.clip(effective_size(weights) / 100, 2, 8))
             proposal = mixture.fit_mixture(x[resample(weights, 3000, self.rng)], np.arange(4), components, self.rng)
-            if power == 1 and effective_number(weights) > 0.25 * len(x):
+            if power == 1 and effective_size(weights) > 0.25 * len(x):
                 break
             members = Members(self.observations, self.rng)
             x, ln_ratios = self.extend(members, proposal, _BATCH)
@@ -124,8 +124,8 @@ def infer(
             )
         batches.append(explorer.extend(posterior, proposal, _BATCH))
         ln_ratios = np.concatenate([ratios for _, ratios in batches])
-        weights = weights_of(ln_ratios + np.sum(posterior.ln_likelihoods, axis=1))
-        effective = effective_number(weights)
+        weights = normalized(ln_ratios + np.sum(posterior.ln_likelihoods, axis=1))
+        effective = effective_size(weights)
         explorer.report(f"{effective:.0f} of {effective_samples} effective samples")
     labels = pd.DataFrame(np.concatenate([x for x, _ in batches]), columns=explorer.form.names)
     found = Constraints.of(prior, np.zeros(len(prior)), posterior, weights, labels)

@@ -11,7 +11,7 @@ from tidings.eos.barotrope import obeys_first_law, solve_table
 from tidings.eos.family import Family
 from tidings.eos.units import MEV_PER_FM3
 from tidings.errors import TidingsError
-from tidings.tables import read_text
+from tidings.formats.tables import read_text
 
 NEUTRON_MASS = 939.565420  # MeV
 _NOT_COLD = "has several temperatures or charge fractions. Make the cold β-equilibrium table with CompOSE's program."

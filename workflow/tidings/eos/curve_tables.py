@@ -12,7 +12,7 @@ from tidings.eos.family import SOLAR_RADIUS_KM, Branch, Family, deformability_of
 from tidings.eos.stability import FARTHEST, family_of
 from tidings.eos.units import GRAVITATION
 from tidings.errors import TidingsError
-from tidings.tables import bracketed, plain
+from tidings.formats.tables import bracketed, plain
 
 SOLAR_MASS_KG = 1.988409870698051e30
 _NAMES = {

@@ -15,8 +15,8 @@ from tidings.eos.family import Family
 from tidings.eos.matter_tables import names_pressure, read_matter, require_known_density
 from tidings.errors import TidingsError, UnusedSettingError
 from tidings.files import file_stem, reading
+from tidings.formats.tables import plain, read_table
 from tidings.settings import TableFacts
-from tidings.tables import plain, read_table
 
 MAX_ROWS = 200_000
 

@@ -17,8 +17,8 @@ from tidings.eos.family import Family
 from tidings.eos.tov import SATURATION
 from tidings.eos.units import GRAM_PER_CM3, UNITS, pairs_of, split_unit
 from tidings.errors import OpenQuestionError, TidingsError
+from tidings.formats.tables import Table, bracketed, plain
 from tidings.settings import TableFacts
-from tidings.tables import Table, bracketed, plain
 
 PRESSURE = {"p", "pressure", "press", "pres", "pressurec2", "pc2"}
 ENERGY = {"e", "eps", "epsilon", "ε", "ϵ", "energy", "energydensity", "energydensityc2", "edens", "eden", "ed", "ec2"}

@@ -2,9 +2,9 @@
 
 import re
 
+from tidings.constants import LIGHT_SPEED
 from tidings.eos.family import SOLAR_RADIUS_KM
 from tidings.errors import TidingsError
-from tidings.signal.binary import LIGHT_SPEED
 
 GRAVITATION = 6.6743e-11
 PER_M2 = 1e6

@@ -10,7 +10,7 @@ import numpy as np
 from tidings.arrays import Array, Numeric
 from tidings.eos.family import Family
 from tidings.evidence.identity import Origin
-from tidings.signal.binary import tilde_weights
+from tidings.waveforms.binary import tilde_weights
 
 if TYPE_CHECKING:
     from tidings.inference.stored import StoredLikelihood

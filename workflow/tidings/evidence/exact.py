@@ -12,19 +12,20 @@ import numpy as np
 from scipy.special import logsumexp
 
 from tidings.arrays import Array
+from tidings.detectors.network import project
 from tidings.eos.family import Family
 from tidings.errors import CheckError, TidingsError
 from tidings.evidence.event import Estimate, Event
-from tidings.inference import coordinates as co
-from tidings.inference import mixture
-from tidings.inference import parameters as at
 from tidings.inference.locate import excess_chi_squared
-from tidings.inference.prior import Prior
-from tidings.inference.quadrature import Quadrature
-from tidings.inference.space import RUGGED_WINDOW, WINDOW, Peak, Space, resample
 from tidings.inference.stored import StoredLikelihood
-from tidings.inference.walk import Walk, anneal
-from tidings.signal.network import project
+from tidings.likelihood.binning import Quadrature
+from tidings.samplers import coordinates as co
+from tidings.samplers import mixture
+from tidings.samplers.prior import Prior
+from tidings.samplers.space import RUGGED_WINDOW, WINDOW, Peak, Space
+from tidings.samplers.walk import Walk, anneal
+from tidings.waveforms import parameters as at
+from tidings.weights import resample
 
 BATCHES = 64
 TARGET_ERROR = 0.005

@@ -8,7 +8,7 @@ import scipy.sparse
 from tidings.arrays import Array
 from tidings.eos.family import Family
 from tidings.evidence.event import Estimate, Event, TidalPrior
-from tidings.signal import binary
+from tidings.waveforms import binary
 
 TRIALS = 10_000
 ERROR_FACTOR = 2.0  # the paper's allowance for over-smoothing

@@ -9,13 +9,13 @@ import numpy as np
 from tidings.arrays import Array
 from tidings.errors import TidingsError
 from tidings.evidence.event import Event, TidalPrior, stops_short
-from tidings.evidence.formats import Samples, read_samples, weights_from
 from tidings.evidence.identity import REAL, Origin, digest, summarize
 from tidings.files import file_stem, reading
+from tidings.formats.posteriors import Samples, read_samples, weights_from
+from tidings.formats.tables import plain
 from tidings.settings import Facts
-from tidings.signal import binary
-from tidings.signal.cosmology import redshift_at
-from tidings.tables import plain
+from tidings.waveforms import binary
+from tidings.waveforms.cosmology import redshift_at
 
 USUAL_LAMBDA_MAX = 5000.0  # the LIGO-Virgo bound on Λ1 and Λ2
 _SOURCE = (
@@ -249,8 +249,8 @@ _TIED_MESSAGE = (
 
 
 def _with_likelihood(event: Event, path: Path, redshift: float | None) -> Event:
-    from tidings.inference.parameters import NAMES, to_points  # these load compiled code, which samples do not need
     from tidings.inference.stored import StoredLikelihood
+    from tidings.waveforms.parameters import NAMES, to_points  # these load compiled code, which samples do not need
 
     with reading(path, "Run it again."), h5py.File(path) as file:
         if "meta_data/tidings/likelihood" not in file:

@@ -22,8 +22,8 @@ from tidings.eos.family import Family
 from tidings.errors import NoMaximumError, OpenQuestionError, TidingsError
 from tidings.evidence.event import Estimate, stops_short
 from tidings.evidence.fitted import FittedSamples
-from tidings.evidence.formats import WEIGHTS, read_samples, weights_from
 from tidings.files import BUNDLE, file_stem, names_of
+from tidings.formats.posteriors import WEIGHTS, read_samples, weights_from
 from tidings.settings import read_yaml
 
 LIGHTEST = 1.0

@@ -17,7 +17,7 @@ from tidings.evidence.event import Estimate, Event, TidalPrior
 from tidings.evidence.fitted import FittedSamples
 from tidings.evidence.ridge import Rows
 from tidings.evidence.surface import Table
-from tidings.signal import binary
+from tidings.waveforms import binary
 
 _MOSTLY = 0.5  # of a model's evidence: with more from beyond the end of the tidal prior, it is a limit
 

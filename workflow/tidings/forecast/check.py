@@ -14,12 +14,12 @@ from tidings.evidence.exact import exact_estimator
 from tidings.evidence.posterior import read_event
 from tidings.forecast.distributions import as_bilby_prior
 from tidings.forecast.fast import FastEvidence
-from tidings.inference import parameters as at
-from tidings.inference.quadrature import Quadrature, aim
 from tidings.inference.result import read_result
 from tidings.inference.run import sample
+from tidings.likelihood.binning import Quadrature, aim
 from tidings.settings import Run
-from tidings.signal.taylorf2 import amplitude
+from tidings.waveforms import parameters as at
+from tidings.waveforms.taylorf2 import amplitude
 
 
 def _run_of(evidence: FastEvidence, source: Sources, redshift: float, noise_seed: int | None) -> Run:

@@ -7,7 +7,7 @@ from tidings.arrays import Array, Numeric
 from tidings.bias.setup import Sources, model_of
 from tidings.forecast.fast import FastEvidence
 from tidings.forecast.settings import Forecast, OneSource
-from tidings.signal.taylorf2 import require_small_eccentricity
+from tidings.waveforms.taylorf2 import require_small_eccentricity
 
 _MAP_STEPS = 7
 _COARSE = 12  # eccentricities in the first scan of a map; bisection follows

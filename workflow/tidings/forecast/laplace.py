@@ -15,7 +15,7 @@ from tidings.bias import newton
 from tidings.bias.landscape import CHI_1, CHI_2, ETA, SIZE, TIME, Landscape, Stars, copy
 from tidings.bias.survey import HEIGHT
 from tidings.jit import formula, subroutine
-from tidings.signal import binary
+from tidings.waveforms import binary
 
 DEPTH = 6.0  # below the highest cell in ln L, where the sum stops
 _TIME_STEP = 1.3  # in σ

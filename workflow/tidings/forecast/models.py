@@ -15,7 +15,7 @@ from tidings.forecast.distributions import ln_density
 from tidings.forecast.laplace import DEPTH, Lattice, integrate, widest_asymmetry
 from tidings.forecast.settings import Distribution
 from tidings.jit import formula, kernel
-from tidings.signal import binary
+from tidings.waveforms import binary
 
 _MASSES = 4096  # in a table
 _PEAKS = 6  # kept for each model

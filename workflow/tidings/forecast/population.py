@@ -8,15 +8,15 @@ import pandas as pd
 from tidings.arrays import Array
 from tidings.bias.population import ALIASES, read_columns
 from tidings.bias.setup import Band, Sources
+from tidings.detectors.network import project
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
 from tidings.forecast.distributions import draw
 from tidings.forecast.fast import FastEvidence
 from tidings.forecast.settings import Forecast, Population
-from tidings.signal import taylorf2
-from tidings.signal.binary import chirp_mass
-from tidings.signal.cosmology import hubble_diagram, redshift_at
-from tidings.signal.network import project
+from tidings.waveforms import taylorf2
+from tidings.waveforms.binary import chirp_mass
+from tidings.waveforms.cosmology import hubble_diagram, redshift_at
 
 _BATCH = 20_000
 _MAX_BATCHES_WITHOUT_DETECTION = 20

@@ -7,12 +7,12 @@ import numpy as np
 
 from tidings.arrays import Array
 from tidings.errors import CheckError, TidingsError
-from tidings.inference import parameters as at
 from tidings.inference.locate import PILOT_BANDS, Focus
-from tidings.inference.prior import Marginal, Prior
-from tidings.inference.quadrature import Quadrature
-from tidings.inference.space import Space
-from tidings.inference.walk import anneal
+from tidings.likelihood.binning import Quadrature
+from tidings.samplers.prior import Marginal, Prior
+from tidings.samplers.space import Space
+from tidings.samplers.walk import anneal
+from tidings.waveforms import parameters as at
 
 # A gain in ln L of 4σ. If the source is within one bound, noise gives that much beyond it in under 1 of 30,000 runs.
 CLEAR_GAIN = 8.0

@@ -8,11 +8,11 @@ import numpy as np
 
 from tidings.arrays import Array
 from tidings.errors import CheckError
-from tidings.inference.chunks import Checkpoint, Draws, Sampler, run_in_chunks
 from tidings.inference.locate import Focus
-from tidings.inference.prior import Prior
-from tidings.inference.quadrature import ORDER, Quadrature
-from tidings.inference.space import Space
+from tidings.likelihood.binning import ORDER, Quadrature
+from tidings.samplers.checkpoints import Checkpoint, Draws, Sampler, run_in_chunks
+from tidings.samplers.prior import Prior
+from tidings.samplers.space import Space
 
 MAX_LN_LIKELIHOOD_ERROR = 0.01
 ATTEMPTS = 4

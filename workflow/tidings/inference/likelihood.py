@@ -8,13 +8,13 @@ import bilby
 import numpy as np
 
 from tidings.arrays import Numeric
+from tidings.detectors.data import Data
 from tidings.inference.locate import locate
-from tidings.inference.parameters import CHIRP_MASS, DISTANCE, coefficients_of, to_points
-from tidings.inference.prior import Prior
-from tidings.inference.quadrature import aim
-from tidings.signal import taylorf2
-from tidings.signal.data import Data
-from tidings.signal.taylorf2 import TaylorF2, require_small_eccentricity
+from tidings.likelihood.binning import aim
+from tidings.samplers.prior import Prior
+from tidings.waveforms import taylorf2
+from tidings.waveforms.parameters import CHIRP_MASS, DISTANCE, coefficients_of, to_points
+from tidings.waveforms.taylorf2 import TaylorF2, require_small_eccentricity
 
 
 class CompiledLikelihood(bilby.Likelihood):

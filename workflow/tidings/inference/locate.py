@@ -8,16 +8,16 @@ from typing import Self
 import numpy as np
 
 from tidings.arrays import Array
+from tidings.detectors.data import Data
 from tidings.errors import CheckError
-from tidings.inference import parameters as at
-from tidings.inference.prior import Prior
-from tidings.inference.quadrature import Quadrature
-from tidings.inference.search import search
-from tidings.inference.space import RUGGED_WINDOW, WINDOW, Peak, Space
-from tidings.inference.walk import anneal
-from tidings.signal.binary import isco_frequency
-from tidings.signal.data import Data
-from tidings.signal.taylorf2 import TaylorF2
+from tidings.likelihood.binning import Quadrature
+from tidings.likelihood.search import search
+from tidings.samplers.prior import Prior
+from tidings.samplers.space import RUGGED_WINDOW, WINDOW, Peak, Space
+from tidings.samplers.walk import anneal
+from tidings.waveforms import parameters as at
+from tidings.waveforms.binary import isco_frequency
+from tidings.waveforms.taylorf2 import TaylorF2
 
 FINE_BANDS = 512
 PILOT_BANDS = 64

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from tidings.errors import TidingsError
-from tidings.inference import parameters
-from tidings.inference.chunks import Sampler
 from tidings.inference.explore import explore
 from tidings.inference.likelihood import CompiledLikelihood
-from tidings.inference.mcmc import TemperedMCMC
-from tidings.inference.nested import NestedSampling
-from tidings.inference.prior_file import tabulate
-from tidings.inference.space import Space
+from tidings.samplers.checkpoints import Sampler
+from tidings.samplers.mcmc import TemperedMCMC
+from tidings.samplers.nested import NestedSampling
+from tidings.samplers.prior_file import tabulate
+from tidings.samplers.space import Space
+from tidings.waveforms import parameters
 
 
 class _CompiledSampler(bilby.core.sampler.Sampler):

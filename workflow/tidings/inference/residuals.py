@@ -8,11 +8,11 @@ import scipy.fft
 from scipy.stats import chi2
 
 from tidings.arrays import Array
+from tidings.detectors.data import Data
+from tidings.detectors.glitches import LOUD, in_time
 from tidings.errors import CheckError
 from tidings.inference.locate import Focus
-from tidings.signal.binary import chirp_time
-from tidings.signal.data import Data
-from tidings.signal.glitches import LOUD, in_time
+from tidings.waveforms.binary import chirp_time
 
 FALSE_ALARM_RATE = 1e-3  # of each test, per run in Gaussian noise; at most, since its trials are not independent
 HARMLESS_SHIFT = 0.5  # in σ of any parameter

@@ -18,25 +18,25 @@ import h5py
 import numpy as np
 
 from tidings import FORMAT_VERSION, __version__
+from tidings.detectors.conditioning import read_data
+from tidings.detectors.glitches import inpaint, require_no_glitch
+from tidings.detectors.injection import simulate
 from tidings.eos.sources import load_family
 from tidings.errors import CheckError, TidingsError
 from tidings.files import atomic, require_new, sha256
 from tidings.inference.bounds import require_room, require_truth_within
-from tidings.inference.chunks import Checkpoint
 from tidings.inference.likelihood import CompiledLikelihood
-from tidings.inference.parameters import CHIRP_MASS, TIDES
 from tidings.inference.plugins import CompiledDynesty, CompiledMCMC
-from tidings.inference.prior import Prior
-from tidings.inference.prior_file import priors_of, read_priors, tabulate
-from tidings.inference.quadrature import Quadrature
 from tidings.inference.residuals import require_clean_track, require_coherence
 from tidings.inference.stock import sample_stock
 from tidings.inference.stored import StoredLikelihood
+from tidings.likelihood.binning import Quadrature
+from tidings.samplers.checkpoints import Checkpoint
+from tidings.samplers.prior import Prior
+from tidings.samplers.prior_file import priors_of, read_priors, tabulate
 from tidings.settings import Run
-from tidings.signal.glitches import inpaint, require_no_glitch
-from tidings.signal.injection import simulate
-from tidings.signal.strain import read_data
-from tidings.signal.taylorf2 import TaylorF2
+from tidings.waveforms.parameters import CHIRP_MASS, TIDES
+from tidings.waveforms.taylorf2 import TaylorF2
 
 _LIBRARIES = ("bilby", "dynesty", "lalsuite", "numba", "numpy", "scipy")
 _REPORTED = ("chirp_mass", "mass_ratio", "chi_eff", "lambda_tilde", "eccentricity", "luminosity_distance")

@@ -13,12 +13,12 @@ from bilby.gw.likelihood import MBGravitationalWaveTransient
 from bilby.gw.prior import UniformInComponentsChirpMass, UniformInComponentsMassRatio
 
 from tidings.errors import CheckError, TidingsError
-from tidings.inference import parameters as at
 from tidings.inference import stock_likelihood
 from tidings.inference.likelihood import CompiledLikelihood
-from tidings.inference.prior import Prior
-from tidings.inference.prior_file import tabulate
+from tidings.samplers.prior import Prior
+from tidings.samplers.prior_file import tabulate
 from tidings.settings import Run
+from tidings.waveforms import parameters as at
 
 MAX_LN_LIKELIHOOD_ERROR = 0.1  # spread of multiband less full grid; a constant offset leaves the posterior alone
 _DYNESTY = {"sample": "acceptance-walk", "naccept": 20, "check_point_plot": False, "print_method": "interval-20"}

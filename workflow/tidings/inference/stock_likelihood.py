@@ -10,12 +10,12 @@ import numpy as np
 from bilby.gw.conversion import convert_to_lal_binary_neutron_star_parameters
 
 from tidings.arrays import Array
+from tidings.detectors.data import Data
+from tidings.detectors.observatory import interferometers
 from tidings.errors import TidingsError
-from tidings.inference.prior import Prior
+from tidings.samplers.prior import Prior
 from tidings.settings import Calibration
-from tidings.signal.data import Data
-from tidings.signal.detectors import interferometers
-from tidings.signal.taylorf2 import TaylorF2
+from tidings.waveforms.taylorf2 import TaylorF2
 
 
 def lal_taylorf2(

@@ -7,13 +7,13 @@ import h5py
 import numpy as np
 
 from tidings.arrays import Array
+from tidings.detectors.network import Network
 from tidings.eos.family import Branch, Family
 from tidings.errors import TidingsError
-from tidings.inference.parameters import NAMES
-from tidings.inference.prior import CELLS, Marginal, Prior
-from tidings.inference.quadrature import Quadrature
-from tidings.signal.network import Network
-from tidings.signal.taylorf2 import TERMS, TaylorF2
+from tidings.likelihood.binning import Quadrature
+from tidings.samplers.prior import CELLS, Marginal, Prior
+from tidings.waveforms.parameters import NAMES
+from tidings.waveforms.taylorf2 import TERMS, TaylorF2
 
 
 @dataclass(frozen=True)

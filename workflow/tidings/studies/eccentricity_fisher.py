@@ -14,11 +14,11 @@ from tidings.eos.sources import load_family
 from tidings.figures.forecasts import eccentricity_label
 from tidings.figures.posteriors import density, ellipse
 from tidings.figures.style import COLOURS, LABELS, SYMBOLS, TRUTH, panels, series
-from tidings.inference import parameters as at
-from tidings.inference.prior_file import priors_of, tabulate
+from tidings.samplers.prior_file import priors_of, tabulate
 from tidings.settings import EosSource, Run
-from tidings.signal import binary
 from tidings.studies.outputs import Agreement, agreement_table, published_table, write
+from tidings.waveforms import binary
+from tidings.waveforms import parameters as at
 
 STUDY = "eccentricity-bias"
 

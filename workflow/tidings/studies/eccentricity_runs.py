@@ -16,12 +16,12 @@ from tidings.evidence.posterior import read_event
 from tidings.figures.forecasts import eccentricity_label
 from tidings.figures.posteriors import Scale, contours, corner_plot, corner_plots, density, draw_corner, ellipse
 from tidings.figures.style import COLOURS, LABELS, SYMBOLS, TRUTH, panels, series
-from tidings.inference import parameters as at
 from tidings.inference.result import Result, read_result
 from tidings.settings import Run
-from tidings.signal import binary
 from tidings.studies.eccentricity_fisher import STUDY, changed
 from tidings.studies.outputs import Agreement, agreement_table, published_table, write
+from tidings.waveforms import binary
+from tidings.waveforms import parameters as at
 
 _MASSES_AND_TIDES = ("mass_1", "mass_2", "lambda_tilde")
 _ALL = (*REPORTED, "delta_lambda_tilde", "luminosity_distance", "theta_jn", "psi", "ra", "dec", "geocent_time")

@@ -15,8 +15,8 @@ from tidings.evidence.posterior import read_event
 from tidings.evidence.ranking import compare, require_tidal_prior
 from tidings.evidence.samples import SampleEstimator
 from tidings.figures.style import TRUTH, panels, series
-from tidings.signal import binary
 from tidings.studies.outputs import Agreement, agreement_table, write
+from tidings.waveforms import binary
 
 _MODELS = ("SLY", "APR4_EPP", "H4", "KDE0V", "SKI2", "SKI5", "MS1B_PP", "MS1_PP")
 _SAMPLES = 4000

@@ -14,9 +14,9 @@ from tidings.evidence.ranking import JOINT
 from tidings.figures.bayes_factors import bar_chart, draw_bars
 from tidings.figures.style import COLOURS, LABELS, MARKERS, TRUTH, as_text, panels, series
 from tidings.inference.result import read_result
-from tidings.signal import binary
 from tidings.studies.outputs import Agreement, agreement_table, published_table, write
 from tidings.studies.rankings import StoredEvidence, by_event
+from tidings.waveforms import binary
 
 _DRAWN_MODELS = ("APR4_EPP", "KDE0V", "SLY", "SKI2", "H4", "MS1_PP")
 _UNSUPPORTED = 1e-3  # the paper drops models below this Bayes factor

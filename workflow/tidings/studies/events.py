@@ -13,10 +13,10 @@ from tidings.figures.forecasts import eccentricity_label
 from tidings.figures.posteriors import density
 from tidings.figures.style import COLOURS, as_text, panels
 from tidings.inference.result import read_result
-from tidings.signal.taylorf2 import TaylorF2, eccentricity_at
 from tidings.studies.eos_comparison import describe
 from tidings.studies.outputs import Agreement, agreement_table, write
 from tidings.studies.rankings import StoredEvidence
+from tidings.waveforms.taylorf2 import TaylorF2, eccentricity_at
 
 _PUBLISHED_LIMIT = 0.024  # at 10 Hz and 90 % (Lenon, Nitz and Brown 2020)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tidings.config import OUTPUTS, Inference, Observation
 from tidings.constraints.ensemble import weigh
-from tidings.constraints.members import QUANTITIES, Constraints, effective_number
+from tidings.constraints.members import QUANTITIES, Constraints
 from tidings.constraints.observations import Observations
 from tidings.constraints.parametric import infer
 from tidings.errors import TidingsError
@@ -17,8 +17,8 @@ from tidings.evidence.pulsars import load_pulsars
 from tidings.figures.posteriors import corner_plot
 from tidings.figures.stars import credible_bands, member_weights, who_constrains_what
 from tidings.files import atomic, require_new
-from tidings.inference.space import resample
 from tidings.studies.outputs import write
+from tidings.weights import effective_size, resample
 
 _FEWEST_FOR_CONTOURS = 30  # effective members
 
@@ -38,7 +38,7 @@ def write_constraints(found: Constraints, folder: Path) -> None:
     parameters = [name for name in samples if name.startswith(("gamma_", "log10_p1"))]
     names = [name for name in (*parameters, *QUANTITIES) if samples[name].notna().all() and samples[name].nunique() > 1]
     figures = {"bands": credible_bands(found.bands), "by-observation": who_constrains_what(found.by_observation)}
-    is_dense = effective_number(found.samples["weight"].to_numpy()) > _FEWEST_FOR_CONTOURS and len(names) > 1
+    is_dense = effective_size(found.samples["weight"].to_numpy()) > _FEWEST_FOR_CONTOURS and len(names) > 1
     write(
         folder,
         figures | {"corner": corner_plot({"": samples}, names, {}) if is_dense else member_weights(found.samples)},

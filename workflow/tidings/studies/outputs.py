@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from tidings.figures.style import save
 from tidings.files import BUNDLE
-from tidings.tables import write_csv
+from tidings.formats.tables import write_csv
 
 
 class Agreement(NamedTuple):

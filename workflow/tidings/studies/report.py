@@ -10,7 +10,7 @@ import pandas as pd
 from tidings import __version__
 from tidings.config import CAPTIONS
 from tidings.files import BUNDLE, atomic
-from tidings.tables import write_csv
+from tidings.formats.tables import write_csv
 
 _MAX_ROWS = 150  # longer tables are named, not shown
 

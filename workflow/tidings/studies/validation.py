@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.stats import binom
 
 from tidings.figures.style import SYMBOLS, panels, series
-from tidings.inference.calibration import RANKED, p_values, ranks
+from tidings.formats.tables import write_csv
+from tidings.inference.pp_test import RANKED, p_values, ranks
 from tidings.settings import Sampler
 from tidings.studies.outputs import write
-from tidings.tables import write_csv
 
 
 def batch(sampler: Sampler, seed: int, first: int, last: int, out: Path) -> None:

@@ -1,0 +1,1 @@
+"""What a network records: response, noise, conditioning and injections."""

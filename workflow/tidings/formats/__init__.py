@@ -1,0 +1,1 @@
+"""Bytes to named columns: tables, posteriors and strain. It knows no physics."""

@@ -1,0 +1,83 @@
+"""The P-P test: over injections drawn from the prior, the truth's rank among the samples must be uniform."""
+
+import tempfile
+from pathlib import Path
+
+import bilby
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from tidings.detectors.injection import simulate
+from tidings.errors import CheckError
+from tidings.inference.run import prepare, sample, waveform_model
+from tidings.likelihood.binning import Quadrature
+from tidings.samplers.prior_file import read_priors
+from tidings.settings import Injection, Run, Sampler
+from tidings.waveforms import parameters
+
+MIN_SNR = 10.0
+_TEMPLATE = Run.model_validate(
+    {
+        "detectors": ["H1", "L1", "V1"],
+        "injection": {"mass_1": 1.4, "mass_2": 1.4, "lambda_1": 0, "lambda_2": 0, "snr": 1},
+        "trigger_time": 1126259462.0,
+        "redshift": 0,
+        "prior": "validation",
+    }
+)
+RANKED = (
+    "chirp_mass", "mass_ratio", "chi_1", "chi_2", "lambda_1", "lambda_2", "luminosity_distance", "theta_jn", "psi",
+    "ra", "dec", "geocent_time",
+)  # fmt: skip
+
+
+def _matched_snr(rule: Quadrature, point: np.ndarray) -> float:
+    overlaps, norms = rule.inner_products(point.reshape(1, -1))
+    return float(np.abs(overlaps[0]) / np.sqrt(norms[0]))
+
+
+def _is_detected(run: Run, injection: Injection) -> bool:
+    """Judged by the best template's matched-filter SNR. A cut on the true SNR would break the test."""
+    model = waveform_model(run)
+    data, truth = simulate(run, injection, model)
+    at_truth = _matched_snr(Quadrature.full_grid(data, model), parameters.to_points(truth, data.epoch))
+    if not 7 < at_truth < MIN_SNR:  # the best template does at least as well as the true one, and not 3 better
+        return at_truth >= MIN_SNR
+    try:
+        focus = prepare(run)[0].focus
+    except CheckError:
+        return False
+    return _matched_snr(focus.rule, focus.peak.point) >= MIN_SNR
+
+
+def detected_injection(seed: int, index: int) -> Run:
+    rng, priors = np.random.default_rng([seed, index]), read_priors(_TEMPLATE.prior_file, {})
+    while True:
+        drawn = {name: float(prior.rescale(rng.random())) for name, prior in priors.items()}
+        masses = bilby.gw.conversion.generate_component_masses(drawn)
+        source = {name: value for name, value in masses.items() if name in Injection.model_fields}
+        injection = Injection(**source, phase=rng.uniform(0, 2 * np.pi), noise_seed=int(rng.integers(2**32)))
+        # As from a search pipeline, the chirp mass is known only roughly.
+        rough = drawn["chirp_mass"] * rng.uniform(0.99, 1.01)
+        run = _TEMPLATE.model_copy(update={"injection": injection, "chirp_mass": rough, "seed": index})
+        if _is_detected(run, injection):
+            return run
+
+
+def ranks(sampler: Sampler, seed: int, index: int) -> dict[str, float]:
+    """For one injection, the share of samples below the truth in each parameter. A failed run raises."""
+    run = detected_injection(seed, index).model_copy(update={"sampler": sampler})
+    with tempfile.TemporaryDirectory() as folder:
+        summary = sample(run, Path(folder) / "run.hdf5")
+        result = bilby.read_in_result(summary["result"])
+    truth = result.injection_parameters
+    details = {"index": index, "snr": truth["network_optimal_snr"], "seconds": summary["seconds"]}
+    details |= {"effective_samples": summary["effective_samples"], **summary["checks"]}
+    return details | {name: float(np.mean(result.posterior[name] < truth[name])) for name in RANKED}
+
+
+def p_values(table: pd.DataFrame) -> tuple[float, dict[str, float]]:
+    """Fisher's combination of each parameter's Kolmogorov-Smirnov p-value, as in Bilby's P-P plots; and those."""
+    each = {name: float(stats.kstest(table[name], "uniform").pvalue) for name in RANKED}
+    return float(stats.combine_pvalues(list(each.values())).pvalue), each

@@ -1,0 +1,1 @@
+"""The likelihood by relative binning, and the search for its peak."""

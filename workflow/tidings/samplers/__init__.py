@@ -1,0 +1,1 @@
+"""Priors, coordinates, MCMC, nested sampling and importance sampling."""

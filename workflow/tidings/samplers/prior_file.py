@@ -1,0 +1,176 @@
+"""From a Bilby prior file to a `Prior`. What cannot be honoured is refused by name."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import bilby
+import numpy as np
+from bilby.core.prior import Constraint, DeltaFunction, PriorDict, Uniform
+
+from tidings.arrays import Numeric
+from tidings.eos.family import Family
+from tidings.errors import TidingsError
+from tidings.samplers.prior import CELLS, Marginal, Prior
+from tidings.settings import Run
+from tidings.waveforms import binary
+from tidings.waveforms.parameters import EXTRINSIC, MASSES, NAMES, TIDES
+
+Map = Callable[[Numeric], Numeric]
+_TAIL = 1e-12  # probability left out at an unbounded end
+_LIMITS = {"mass_ratio": (1e-3, 1), "chi_1": (-1, 1), "chi_2": (-1, 1), "eccentricity": (0, 1)}
+_ANGLES = {"ra": 2 * np.pi, "dec": np.pi / 2, "theta_jn": np.pi, "psi": 2 * np.pi}  # their greatest sizes
+_ALIASES = {"cos_theta_jn": "theta_jn", "sin_dec": "dec"}
+
+
+def read_priors(path: Path, overrides: dict[str, float | str | None]) -> PriorDict:
+    if not path.is_file():
+        raise TidingsError(f"{path}: no such prior file. Tidings ships narrow, broad, distant and eccentricity.")
+    lines = [line.strip() for line in path.read_text("utf-8-sig", "replace").splitlines()]
+    pairs = [line.partition("=") for line in lines if line and not line.startswith("#")]
+    entries: dict[str, float | str | None] = {key.strip(): value.strip() for key, _, value in pairs}
+    keys = [key.strip() for key, _, _ in pairs]
+    if twice := [key for key in entries if keys.count(key) > 1]:
+        raise TidingsError(f"{path} gives {twice[0]} twice. Remove one line.")
+    if absent := [name for name, entry in overrides.items() if entry is None and name not in entries]:
+        raise TidingsError(f"priors: {path} has no '{absent[0]}' to remove. It has {', '.join(entries)}.")
+    # One form of the tides replaces the other.
+    for form, other in ((TIDES[:2], TIDES[2:]), (TIDES[2:], TIDES[:2])):
+        if all(name in overrides for name in form):
+            entries = {name: entry for name, entry in entries.items() if name not in other}
+    entries = {name: entry for name, entry in (entries | overrides).items() if entry is not None}
+    try:
+        priors = PriorDict(entries)
+    except Exception as error:  # the entries are Python, so anything can go wrong
+        raise TidingsError(f"{path}: Bilby cannot read this prior: {error}") from error
+    for name, entry in priors.items():
+        if not isinstance(entry, bilby.core.prior.Prior):
+            raise TidingsError(f"{path}: '{name} = {entry}' is neither a number nor one of Bilby's priors.")
+    return priors
+
+
+def priors_of(run: Run, truth: dict[str, float], epoch: float) -> PriorDict:
+    """The run's Bilby priors: its file, its overrides, the values it fixes, and the window around its trigger."""
+    for name in run.fix:
+        if name not in truth:
+            raise TidingsError(f"fix: the injection has no '{name}'. Choose from {', '.join(truth)}.")
+    priors = read_priors(run.prior_file, run.priors | {name: truth[name] for name in run.fix})
+    if "geocent_time" in priors and run.is_set("time_window"):
+        raise TidingsError("time_window has no effect, since the prior gives geocent_time. Remove one of the two.")
+    if run.sample_eccentricity and isinstance(priors.get("eccentricity"), DeltaFunction | Constraint):
+        raise TidingsError("sample_eccentricity needs a range of eccentricities, but the prior fixes or constrains it.")
+    priors.setdefault("geocent_time", Uniform(epoch - run.time_window, epoch + run.time_window, "geocent_time"))
+    priors.setdefault("phase", Uniform(0, 2 * np.pi, "phase", boundary="periodic"))
+    if run.sample_eccentricity:
+        priors.setdefault("eccentricity", Uniform(0, 0.1, "eccentricity"))
+    if run.eos:
+        for name in TIDES:
+            priors.pop(name, None)
+    return priors
+
+
+def _variable(name: str, epoch: float) -> tuple[str, Map, Map]:
+    """Our name for one of Bilby's parameters, the map to it, and the map back."""
+    if name == "theta_jn":
+        return "cos_theta_jn", np.cos, np.arccos
+    if name == "dec":
+        return "sin_dec", np.sin, np.arcsin
+    if name == "geocent_time":
+        return "time", lambda t: t - epoch, lambda t: t + epoch
+    if name == "symmetric_mass_ratio":
+        return "mass_ratio", lambda eta: binary.mass_ratio(np.clip(eta, 0, 0.25)), binary.symmetric_mass_ratio
+    if name not in NAMES or name == "time":
+        raise TidingsError(
+            f"The prior on '{name}' cannot be honoured. Tidings takes detector-frame masses, aligned spins "
+            "(chi_1, chi_2), tides, eccentricity, luminosity_distance, theta_jn, psi, ra, dec and geocent_time."
+        )
+    return name, np.asarray, np.asarray
+
+
+def _tabulate(name: str, prior: bilby.core.prior.Prior, forward: Map, back: Map) -> Marginal:
+    values = np.array(prior.rescale(np.linspace(0, 1, CELLS + 1).clip(_TAIL, 1 - _TAIL)), float)
+    for end, bound in ((0, prior.minimum), (-1, prior.maximum)):
+        values[end] = bound if np.isfinite(bound) else values[end]
+    quantiles = np.sort(forward(values))
+    is_logarithmic = name == "luminosity_distance" and quantiles[0] >= 0
+    cells = np.linspace(quantiles[0], quantiles[-1], CELLS + 1)
+    cells = np.geomspace(1 + cells[0], 1 + cells[-1], CELLS + 1) - 1 if is_logarithmic else cells
+    edges = back(cells)
+    mass = np.abs(np.diff(prior.cdf(edges)))
+    # Differences of the CDF lose their digits in a far tail, and at GPS times.
+    midpoint = prior.prob((edges[1:] + edges[:-1]) / 2) * np.abs(np.diff(edges))
+    mass = np.where(mass < 1e-9, midpoint, mass)
+    if name == "geocent_time":
+        mass = prior.prob((edges[1:] + edges[:-1]) / 2)
+    if not (quantiles[0] < quantiles[-1] and np.isfinite(mass).all()):
+        raise TidingsError(f"The prior on {name} has no proper range: {prior}.")
+    mass = mass / mass.sum()
+    if mass.max() > 0.02 and name != "eccentricity":  # which is sampled through its quantiles
+        raise TidingsError(f"The prior on {name} is too sharp for its range to be tabulated. Narrow its bounds.")
+    return Marginal(mass / np.diff(cells), quantiles, bool(is_logarithmic))
+
+
+def _require_complete(prior: Prior) -> None:
+    def require(group: tuple[str, ...], *forms: tuple[str, ...]) -> None:
+        given = [name for name in group if prior.has(name)]
+        if set(given) not in [set(form) for form in forms]:
+            wanted = ", or on ".join(" and ".join(_ALIASES.get(name, name) for name in form) for form in forms)
+            found = f" It has {', '.join(given)}; a further one can only be a Constraint." if given else ""
+            raise TidingsError(f"The run needs a prior or a fixed value on {wanted}.{found}")
+
+    require(MASSES, ("chirp_mass", "mass_ratio"), ("mass_1", "mass_2"))
+    require(("chi_1", "chi_2", "chi_eff"), ("chi_1", "chi_2"))
+    if prior.family is None:
+        require(TIDES, TIDES[:2], TIDES[2:])
+    for name in (*EXTRINSIC, "time"):
+        require((name,), (name,))
+    for name, (least, most) in _LIMITS.items():
+        low, high = prior.bounds(name)
+        if prior.has(name) and not least <= low <= high <= most:
+            raise TidingsError(f"The prior on {name} must lie within {least} and {most}.")
+    if prior.bounds("luminosity_distance")[1] <= 0:
+        raise TidingsError("luminosity_distance must be positive.")
+
+
+def _order_masses(prior: Prior) -> None:
+    """Make star 1 the heavier, where that is a matter of labels alone."""
+    low, high = prior.constraints.get("mass_ratio", (0.0, np.inf))
+    if high > 1 and prior.bounds("mass_2")[1] > prior.bounds("mass_1")[0]:
+        for name in ("mass", "chi", "lambda"):
+            one, two = f"{name}_1", f"{name}_2"
+            tables = [prior.marginals[key].quantiles if key in prior.marginals else 0 for key in (one, two)]
+            if prior.bounds(one) != prior.bounds(two) or not np.allclose(tables[0], tables[1]):
+                raise TidingsError(
+                    f"The prior lets mass_2 exceed mass_1, and treats {one} and {two} differently. "
+                    "Add 'mass_ratio = Constraint(minimum=0, maximum=1)' to make star 1 the heavier."
+                )
+    prior.constraints["mass_ratio"] = (low, min(high, 1.0))
+
+
+def tabulate(priors: PriorDict, epoch: float, redshift: float | None = None, family: Family | None = None) -> Prior:
+    prior = Prior({}, {}, {}, redshift, family)
+    for name, entry in priors.items():
+        if isinstance(entry, bilby.core.prior.JointPrior) or hasattr(entry, "condition_func"):
+            raise TidingsError(f"The joint or conditional prior on {name} cannot be honoured. Use independent priors.")
+        if name == "phase":
+            if type(entry) is not Uniform or not np.isclose(np.sin(entry.maximum - entry.minimum), 0, atol=1e-3):
+                raise TidingsError("The phase is marginalized, so its prior must be uniform from 0 to 2π.")
+            continue
+        if name in _ANGLES and any(_ANGLES[name] + 0.01 < abs(end) < np.inf for end in (entry.minimum, entry.maximum)):
+            raise TidingsError(f"The prior on {name} passes ± {_ANGLES[name]:.3f}. Angles are in radians.")
+        ours, forward, back = _variable(name, epoch)
+        if isinstance(entry, Constraint):
+            low, high = sorted(forward(np.array([entry.minimum, entry.maximum], float)))
+            before = prior.constraints.get(ours, (low, high))
+            prior.constraints[ours] = (max(low, before[0]), min(high, before[1]))
+        elif prior.has(ours):
+            raise TidingsError(f"The prior gives both {name} and another form of it. Remove one.")
+        elif isinstance(entry, DeltaFunction):
+            prior.fixed[ours] = float(forward(entry.peak))
+        else:
+            prior.marginals[ours] = _tabulate(name, entry, forward, back)
+    if not prior.has("eccentricity"):
+        prior.fixed["eccentricity"] = 0.0
+    _require_complete(prior)
+    if prior.has("mass_1"):
+        _order_masses(prior)
+    return prior

@@ -1,1 +1,0 @@
-"""Waveforms, detectors and the data that they record."""
