@@ -58,10 +58,10 @@ def examine(seed, index, folder):
     run, path = mock_run(seed, index), folder / f"{index}.hdf5"
     check, verdict = inference.check_data, {"index": index, "refusal": ""}
 
-    def as_if_real(run, likelihood, is_real):
+    def as_if_real(run, likelihood, _):
         began = time.process_time()
         try:
-            check(run, likelihood, is_real=True)
+            check(run, likelihood, True)
         except CheckError as error:
             verdict["refusal"] = str(error)
         verdict["checking"] = time.process_time() - began

@@ -98,7 +98,7 @@ def test_a_damaged_result_or_archive(fiducial, tmp_path):
             with pytest.raises(TidingsError, match="damaged"):
                 read_event(path, Facts())
     with h5py.File(shutil.copy(fiducial, tmp_path / "nan.hdf5"), "r+") as file:
-        file["meta_data/tidings/likelihood/best"][0] = np.nan
+        file["meta_data/tidings/likelihood/best/mass_1"][()] = np.nan
     with pytest.raises(TidingsError, match="damaged"):
         read_event(tmp_path / "nan.hdf5")
 
@@ -128,7 +128,7 @@ def test_a_checkpoint_cut_short_starts_afresh(tmp_path, caplog):
 
 def test_an_interrupted_second_attempt_resumes_without_the_first(tmp_path):
     likelihood, samplers, advances = prepare(run_of(SHORT))[0], [], []
-    tight = replace(likelihood.focus, window=0.08)
+    tight = replace(likelihood.local, window=0.08)
 
     class Counted(TemperedMCMC):
         def __init__(self, space):

@@ -12,9 +12,9 @@ import yaml
 from timing import best_of, peer, process, tidings
 
 from tidings.bias.methods import predict_bias
-from tidings.bias.population import tides_of
 from tidings.bias.settings import Analysis
 from tidings.bias.setup import Sources
+from tidings.bias.source_table import tides_of
 from tidings.eos.sources import load_family
 
 

@@ -11,7 +11,7 @@ from timing import best_of, tidings
 from tidings.files import BUNDLE
 from tidings.inference import stock_likelihood
 from tidings.inference.run import prepare
-from tidings.samplers.walk import anneal
+from tidings.samplers.annealing import anneal
 from tidings.settings import read_run
 from tidings.waveforms import parameters
 
@@ -20,12 +20,12 @@ FIDUCIAL = BUNDLE / "config/runs/fiducial.yaml"
 
 def likelihood_calls():
     ours, priors, truth = prepare(read_run(FIDUCIAL))
-    space = ours.focus.space(ours.prior)
+    space = ours.local.space(ours.prior)
     x = anneal(space, 500, np.random.default_rng(0))[0].x
     samples = pd.DataFrame(parameters.from_points(space.points(x), ours.data.epoch) | {"phase": 0.0})
     samples = samples[[*priors]].to_dict("records")
     instruments = stock_likelihood.as_interferometers(ours.data)
-    generator = stock_likelihood.waveform_generator(instruments, ours.grid.model, ours.prior, "TaylorF2")
+    generator = stock_likelihood.waveform_generator(instruments, ours.grid.waveform, ours.prior, "TaylorF2")
     binned = bilby.gw.WaveformGenerator(
         instruments.duration, instruments.sampling_frequency, instruments.start_time,
         frequency_domain_source_model=bilby.gw.source.lal_binary_neutron_star_relative_binning,

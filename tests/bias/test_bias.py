@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 from conftest import tidings
 
+from tidings.bias.band import Band
 from tidings.bias.fisher import fisher
 from tidings.bias.methods import REPORTED, as_run, predict_bias, sample_bias
 from tidings.bias.settings import Analysis
-from tidings.bias.setup import Band, Sources
+from tidings.bias.setup import Sources
 from tidings.studies.eccentricity_runs import polished
 from tidings.waveforms import binary
 

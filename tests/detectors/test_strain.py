@@ -82,12 +82,12 @@ def test_a_signal_made_by_bilby_is_recovered(rate, changes, tmp_path):
 
 def test_an_unnamed_glitch_is_found_and_its_inpainting_restores_the_signal(series, tmp_path):
     t = series.times.value - TRIGGER + 3
-    clean = prepare(settings(written(series, tmp_path)))[0].focus
+    clean = prepare(settings(written(series, tmp_path)))[0].local
     path = written(series + 2e-20 * np.exp(-((t / 0.01) ** 2)) * np.sin(600 * t), tmp_path)
     with pytest.raises(TidingsError, match=r"H1 has a loud glitch .* near GPS 1200000047\.3") as caught:
         prepare(settings(path))
     interval = [float(part) for part in str(caught.value).split("[[")[1].split("]]")[0].split(",")]
-    mended = prepare(settings(path, detectors={"H1": {"glitches": [interval]}}))[0].focus
+    mended = prepare(settings(path, detectors={"H1": {"glitches": [interval]}}))[0].local
     assert mended.peak.snr == pytest.approx(clean.peak.snr, rel=0.06)
 
 

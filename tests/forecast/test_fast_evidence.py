@@ -12,7 +12,7 @@ from tidings.eos.family import Branch, Family
 from tidings.eos.sources import load_family
 from tidings.forecast.fast import FastEvidence
 from tidings.forecast.settings import Distribution
-from tidings.likelihood.binning import MOMENTS_TO_WEIGHTS, legendre_bands
+from tidings.likelihood.bands import lagrange_bands
 from tidings.waveforms import binary, taylorf2
 
 MODEL = taylorf2.TaylorF2(6, 10.0, False)
@@ -36,10 +36,10 @@ class Signal:
 
     def fast(self, families):
         evidence = FastEvidence(self.analysis, families, MASS)
-        nodes, band, polynomials = legendre_bands(self.f, evidence.band_of(self.source).edges)
+        nodes, band, polynomials = lagrange_bands(self.f, evidence.band_of(self.source).edges)
         moments = np.zeros(nodes.shape, complex)
         np.add.at(moments, band, self.data[:, None] * polynomials)
-        return evidence.of_one(self.source, 0.0, (moments @ MOMENTS_TO_WEIGHTS).ravel())
+        return evidence.of_one(self.source, 0.0, moments.ravel())
 
     def matched_snr(self, family, chirp_shifts, asymmetries, times, picks=(0, 0)):
         """Shape (asymmetries, chirp masses, times), and the masses. Each row may have chirp masses of its own."""
@@ -49,7 +49,8 @@ class Signal:
         rows = []
         for pair in masses.swapaxes(0, 1):
             tides = [family.deformability(mass, pick) for mass, pick in zip(pair, picks, strict=True)]
-            change = taylorf2.coefficients(MODEL, pair, tides=tides).T - self.source.coefficients(MODEL)
+            templates = Sources.of(pair, tides, 0, 1).points
+            change = taylorf2.coefficients(MODEL, templates) - taylorf2.coefficients(MODEL, self.source.points)
             phase = (change @ basis).astype(np.float32)
             rows.append(np.abs((self.data.astype(np.complex64) * (np.cos(phase) - 1j * np.sin(phase))) @ shifts))
         return np.array(rows, float) / self.source.snr, masses

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tidings.bias.population import read_sources
+from tidings.bias.source_table import read_sources
 from tidings.eos.sources import load_family
 from tidings.errors import TidingsError
 from tidings.evidence.posterior import read_event

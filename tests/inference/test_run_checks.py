@@ -48,7 +48,7 @@ def test_an_injection_outside_its_prior_is_refused_before_any_search(settings, w
 def test_a_rounded_value_an_equivalent_angle_and_a_study_of_a_wrong_prior_go_ahead():
     free = {"fix": ["luminosity_distance", "theta_jn", "dec"], "injection": {"psi": -0.4, "ra": -5.9}}
     for changes in ({"priors": {"lambda_1": 15.0}}, free, {"injection": {"chi_1": 0.01}, "allow_wrong_prior": True}):
-        assert np.linalg.norm(prepare(run_of(SHORT, **changes))[0].focus.peak.snr) == pytest.approx(34, rel=0.1)
+        assert np.linalg.norm(prepare(run_of(SHORT, **changes))[0].local.peak.snr) == pytest.approx(34, rel=0.1)
 
 
 @pytest.mark.parametrize(("prior", "distance"), [("broad", 1000), ("distant", 12_000)])
@@ -95,7 +95,7 @@ def test_a_prior_that_the_data_contradict_is_refused(priors, words, recorded):
 
 def test_a_bound_that_trims_a_ridge_passes(recorded):
     spins = dict.fromkeys(("chi_1", "chi_2"), "Uniform(-0.01, 0.01)")
-    assert prepare(run_of(recorded, priors=spins | {"mass_ratio": "Constraint(0.85, 1)"}))[0].focus.peak.snr.min() > 9
+    assert prepare(run_of(recorded, priors=spins | {"mass_ratio": "Constraint(0.85, 1)"}))[0].local.peak.snr.min() > 9
 
 
 def with_glitch(settings, tmp_path, snr, frequency, time, width):
@@ -124,13 +124,13 @@ def test_a_glitch_of_snr_10_on_the_track_is_refused_until_it_is_inpainted(freque
     settings = with_glitch(recorded, tmp_path, 10, frequency, TRIGGER - before, width)
     start, end = times_to_inpaint(settings)
     assert start < TRIGGER - before < end < start + 0.3
-    mended = prepare(run_of(settings, detectors={"H1": {"glitches": [[start, end]]}}))[0].focus.peak
+    mended = prepare(run_of(settings, detectors={"H1": {"glitches": [[start, end]]}}))[0].local.peak
     assert mended.point[0] == pytest.approx(1.2150, abs=3e-4)
 
 
 def test_a_glitch_far_from_the_track_does_no_harm(recorded, tmp_path):
-    clean = prepare(run_of(recorded))[0].focus.peak
-    beside = prepare(run_of(with_glitch(recorded, tmp_path, 15, 400, TRIGGER - 5, 0.004)))[0].focus.peak
+    clean = prepare(run_of(recorded))[0].local.peak
+    beside = prepare(run_of(with_glitch(recorded, tmp_path, 15, 400, TRIGGER - 5, 0.004)))[0].local.peak
     assert beside.snr == pytest.approx(clean.snr, rel=0.04)
 
 

@@ -19,7 +19,7 @@ from tidings.errors import CheckError, TidingsError
 from tidings.forecast.check import _run_of
 from tidings.forecast.population import detected_sources
 from tidings.inference import explore
-from tidings.inference.locate import Focus
+from tidings.inference.locate import LocalLikelihood
 from tidings.inference.result import read_result
 from tidings.inference.run import prepare, sample
 from tidings.samplers import checkpoints as chunks
@@ -64,7 +64,7 @@ def test_both_samplers_give_stock_bilbys_posterior(fiducial, tmp_path):
 )
 def test_evidence_and_posterior_match_plain_importance_sampling(priors, is_rugged, tmp_path, monkeypatch):
     """In physical parameters under Bilby's own prior, so with none of the window, the coordinates or the tables."""
-    monkeypatch.setattr("tidings.inference.locate._is_rugged", lambda *_: is_rugged)
+    monkeypatch.setattr("tidings.samplers.peak.excess_chi_squared", lambda *_: (is_rugged, 0))
     result, (likelihood, bilby_priors, truth) = (
         sampled(tmp_path, sampler="dynesty", priors=priors),
         prepare(run_of(SHORT, priors=priors)),
@@ -83,9 +83,9 @@ def test_evidence_and_posterior_match_plain_importance_sampling(priors, is_rugge
     ln_weights = ln_prior - np.log(allowed) - proposal.logpdf(z) + np.log(columns.std()).sum()
     inside = np.isfinite(ln_weights) & (ratio.prob(drawn["mass_2"] / drawn["mass_1"]) > 0)
     points = parameters.to_points(drawn, truth["geocent_time"])[inside]
-    ln_weights = ln_weights[inside] + likelihood.focus.fine.ln_likelihood(points)
+    ln_weights = ln_weights[inside] + likelihood.local.fine.ln_likelihood(points)
     assert result.ln_bayes_factor == pytest.approx(logsumexp(ln_weights) - np.log(len(z)), abs=3 * result.ln_error)
-    mean = np.average(points[:, parameters.LAMBDA_TILDE], weights=np.exp(ln_weights - ln_weights.max()))
+    mean = np.average(points[:, parameters.at.lambda_tilde], weights=np.exp(ln_weights - ln_weights.max()))
     assert posterior["lambda_tilde"].mean() == pytest.approx(mean, abs=0.15 * posterior["lambda_tilde"].std())
 
 
@@ -146,10 +146,10 @@ def test_plugins_work_through_bilbys_own_entry_point(tmp_path):
 
 def test_a_coarse_rule_and_a_tight_window_are_mended():
     likelihood = prepare(run_of(SHORT))[0]
-    focus = likelihood.focus
-    poor = Focus(focus.fine, focus.rule.compress(focus.rule.edges(1)), focus.peak, window=0.08)
+    local = likelihood.local
+    poor = LocalLikelihood(local.fine, local.coarse.rebin(1, local.peak), local.peak, window=0.08)
     mended = explore.explore(likelihood.grid, poor, likelihood.prior, TemperedMCMC, 0)
-    good = explore.explore(likelihood.grid, focus, likelihood.prior, TemperedMCMC, 0)
+    good = explore.explore(likelihood.grid, local, likelihood.prior, TemperedMCMC, 0)
     assert mended.checks["attempts"] > 1
     assert mended.points.std(0)[:2] == pytest.approx(good.points.std(0)[:2], rel=0.1)
 
@@ -180,7 +180,7 @@ def test_failures_name_their_cause_and_write_nothing(changes, error, words, tmp_
 @pytest.mark.parametrize("make", [TemperedMCMC, lambda space: NestedSampling(space, 100)], ids=["mcmc", "dynesty"])
 def test_a_resumed_run_repeats_an_uninterrupted_one(make, tmp_path, monkeypatch):
     likelihood = prepare(run_of(SHORT))[0]
-    space, checkpoint = likelihood.focus.space(likelihood.prior), chunks.Checkpoint(tmp_path / "state.npz", 1e9)
+    space, checkpoint = likelihood.local.space(likelihood.prior), chunks.Checkpoint(tmp_path / "state.npz", 1e9)
     interrupted = make(space)
     advance = interrupted.advance
     monkeypatch.setattr(
@@ -216,7 +216,7 @@ def test_sigterm_saves_a_checkpoint_that_only_the_same_run_resumes(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_at_any_call_of_a_walk_ends_it_with_an_exception(number, request):
     likelihood = prepare(run_of(SHORT))[0]
-    space = likelihood.focus.space(likelihood.prior)
+    space = likelihood.local.space(likelihood.prior)
     walk, walkers = Walk(space), space.draw_prior(10, np.random.default_rng(0))[0]
     theirs = signal.signal(number, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(number, theirs))
@@ -240,7 +240,7 @@ def test_a_signal_at_any_call_of_a_walk_ends_it_with_an_exception(number, reques
 def test_a_result_records_how_it_was_made(fiducial):
     ours = bilby.read_in_result(fiducial).meta_data["tidings"]
     record = json.loads(ours["record"])
-    assert ours["format_version"] == 2
+    assert ours["format_version"] == 3
     assert run_of(record["settings"]) == run_of()
     assert [len(digest) for digest in record["inputs"].values()] == [64]
     assert record["versions"]["bilby"] == bilby.__version__
@@ -259,4 +259,4 @@ def test_bad_settings_are_named(tmp_path):
 
 def test_a_faint_source_with_two_large_aligned_spins_is_found():
     likelihood = prepare(mock_run(3, 9))[0]
-    assert np.linalg.norm(likelihood.focus.peak.snr) == pytest.approx(12, abs=3)
+    assert np.linalg.norm(likelihood.local.peak.snr) == pytest.approx(12, abs=3)

@@ -26,7 +26,7 @@ def test_likelihood_at_posterior_samples_matches_stock_bilby(settings, tmp_path)
     posterior = bilby.read_in_result(sample(run, tmp_path / "run.hdf5")["result"]).posterior
     ours, priors, _ = prepare(run)
     instruments = stock_likelihood.as_interferometers(ours.data)
-    generator = stock_likelihood.waveform_generator(instruments, ours.grid.model, ours.prior, "TaylorF2")
+    generator = stock_likelihood.waveform_generator(instruments, ours.grid.waveform, ours.prior, "TaylorF2")
     stock = stock_likelihood.full_grid_likelihood(instruments, generator)
     stock_with_phase = bilby.gw.GravitationalWaveTransient(instruments, stock.waveform_generator)
     for row in [*posterior.nsmallest(3, "log_likelihood").to_dict("records"), *posterior[:12].to_dict("records")]:
@@ -41,7 +41,7 @@ def test_likelihood_at_posterior_samples_matches_stock_bilby(settings, tmp_path)
 def test_injection_is_bilbys_own():
     ours, _, truth = prepare(run_of(THREE_DETECTORS, injection={"noise_seed": None}))
     instruments = stock_likelihood.as_interferometers(ours.data)
-    generator = stock_likelihood.waveform_generator(instruments, ours.grid.model, ours.prior, "TaylorF2")
+    generator = stock_likelihood.waveform_generator(instruments, ours.grid.waveform, ours.prior, "TaylorF2")
     full = stock_likelihood.full_grid_likelihood(instruments, generator).waveform_generator
     source = {name: value for name, value in truth.items() if "tilde" not in name}
     for instrument in instruments:

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from bilby.gw import conversion
 
-from tidings.waveforms import binary, taylorf2
+from tidings.bias.setup import Sources
+from tidings.waveforms import binary
 from tidings.waveforms.taylorf2 import TaylorF2
+from tidings.waveforms.waveform import Waveform
 
 
 def lal_waveform(model, masses, spins, tides, eccentricity, approximant):
@@ -33,8 +35,8 @@ def test_waveform_matches_lal(approximant):
         spins = tuple(rng.uniform(-0.7, 0.7, 2))
         tides = tuple(rng.choice([0, 0.3, 1, 5000], 2, p=[0.1, 0.1, 0.1, 0.7]) * rng.random(2))
         eccentricity = rng.uniform(0, 0.1) * (approximant == lalsim.TaylorF2Ecc)
-        phase = taylorf2.phase(taylorf2.coefficients(model, masses, spins, tides, eccentricity), f)
-        ours = taylorf2.amplitude(binary.chirp_mass(*masses), 100) * f ** (-7 / 6) * np.exp(-1j * phase)
+        amplitude, phase = Waveform(model).emit(f, Sources.of(masses, tides, eccentricity, 1, spins).points[0])
+        ours = amplitude / 100 * np.exp(-1j * phase)
         ratio = ours / lal_waveform(model, masses, spins, tides, eccentricity, approximant)
         assert np.abs(np.angle(ratio)).max() < 1e-6
         assert np.abs(ratio) == pytest.approx(1, abs=1e-9)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from tidings.files import PACKAGE, cache_folder
 
@@ -47,6 +47,12 @@ def _fingerprint(module: str) -> str:
     return hashlib.sha256("".join(map(_source, sorted(found))).encode()).hexdigest()[:16]
 
 
+def _is_ours(types: Any) -> bool:
+    """Whether no named tuple among Numba's types is from outside Tidings, where no fingerprint follows its code."""
+    tuples: list[Any] = [one for one in types if isinstance(one, numba.types.BaseNamedTuple)]
+    return all(one.instance_class.__module__.startswith("tidings.") and _is_ours(one) for one in tuples)
+
+
 class _Cache(FunctionCache):
     """Compiled code can always be made again, so a damaged cache or a full disk costs only time."""
 
@@ -61,7 +67,8 @@ class _Cache(FunctionCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError, EOFError, pickle.UnpicklingError):
-            super().save_overload(sig, data)
+            if _is_ours(sig):
+                super().save_overload(sig, data)
 
 
 @contextmanager
@@ -105,3 +112,16 @@ def formula(function: F) -> F:
 def subroutine(function: F) -> F:
     """As `formula`, for a long function with several callers: compiled once and not copied into each."""
     return register_jitable(**_OPTIONS)(function)
+
+
+def call_method(name: str) -> Callable[..., None]:
+    """A function by which kernels call a named tuple's method with three arguments. A plain () has nothing to do."""
+
+    def call(self: Any, a: Any, b: Any, c: Any) -> None:
+        raise NotImplementedError("only compiled code calls this")
+
+    @overload(call, jit_options=cast(Any, _OPTIONS), strict=False)
+    def choose(self: Any, a: Any, b: Any, c: Any) -> Callable[..., None]:
+        return getattr(self.instance_class, name) if len(self) else lambda self, a, b, c: None
+
+    return call

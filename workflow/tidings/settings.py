@@ -31,6 +31,7 @@ PAPER_MODELS = (
     "APR4_EPP", "SKI2", "SKI4", "SKI6", "SK272", "SKI3", "SKI5", "MPA1", "MS1B_PP", "MS1_PP",
 )  # fmt: skip
 SAMPLER_KEYS = {"mcmc": ("effective_samples", "temperatures", "maximum_temperature"), "dynesty": ("live_points",)}
+COMPILED_APPROXIMANTS = {"taylorf2"}  # each subclass of `waveforms.waveform.Waveform` adds its name
 TAYLORF2_KEYS = ("tidal_order", "quadrupoles")
 MAX_SETTINGS_BYTES = 2**24
 MAX_SETTINGS_VALUES = 10**6
@@ -122,6 +123,7 @@ class EosSource(TableFacts):
 class Injection(Strict):
     """A simulated source. Names and units are Bilby's; the default direction is face-on above Hanford."""
 
+    approximant: str | None = None  # none: the recovery's
     mass_1: Mass | None = None
     mass_2: Mass | None = None
     mass_1_source: Mass | None = None
@@ -202,7 +204,7 @@ def _by_name(detectors: Any) -> Any:
 Detectors = Annotated[dict[str, Detector], BeforeValidator(_by_name), Field(min_length=1)]
 
 
-class Waveform(Strict):
+class WaveformSettings(Strict):
     approximant: str = "TaylorF2"
     tidal_order: float = 7.0
     eccentricity_frequency: PositiveFloat = 10.0
@@ -212,17 +214,21 @@ class Waveform(Strict):
     def _known_order(self) -> Self:
         if self.tidal_order not in (5, 6, 6.5, 7):
             raise ValueError("tidal_order is a post-Newtonian order: 5, 6, 6.5 or 7")
-        if not self.is_taylorf2:
+        if self.approximant.lower() != "taylorf2":
             self.require_unset(TAYLORF2_KEYS, f"on {self.approximant}")
         return self
 
     @property
-    def is_taylorf2(self) -> bool:
-        return self.approximant.lower() == "taylorf2"
+    def is_compiled(self) -> bool:
+        return self.approximant.lower() in COMPILED_APPROXIMANTS
 
 
 class Run(Strict):
-    """Everything that decides one posterior."""
+    """Everything that decides one posterior. config/README.md gives each key's meaning, unit and default.
+
+    Build one with `Run.model_validate(settings)` or `read_run(path)`. Unknown keys, and settings that the run could not
+    honour, are refused.
+    """
 
     detectors: Detectors
     injection: Injection | None = None
@@ -234,7 +240,7 @@ class Run(Strict):
     maximum_frequency: PositiveFloat | None = None
     duration: PositiveFloat | None = None
     redshift: NonNegativeFloat | None = None
-    waveform: Waveform = Waveform()
+    waveform: WaveformSettings = WaveformSettings()
     prior: Source
     priors: dict[str, float | str | None] = {}
     fix: list[str] = []
@@ -266,8 +272,8 @@ class Run(Strict):
 
     @model_validator(mode="after")
     def _all_honoured(self) -> Self:
-        if self.injection and not self.waveform.is_taylorf2:
-            raise ValueError(f"injections are made with TaylorF2 alone; {self.waveform.approximant} needs strain files")
+        if self.injection and self.injected_approximant.lower() not in COMPILED_APPROXIMANTS:
+            raise ValueError(f"injections are made with TaylorF2 alone, not {self.injected_approximant}")
         for sampler, keys in SAMPLER_KEYS.items():
             if sampler != self.sampler:
                 self.require_unset(keys, f"with sampler: {self.sampler}")
@@ -281,12 +287,16 @@ class Run(Strict):
         return self
 
     @property
+    def injected_approximant(self) -> str:
+        return (self.injection and self.injection.approximant) or self.waveform.approximant
+
+    @property
     def is_calibrated(self) -> bool:
         return any(detector.calibration for detector in self.detectors.values())
 
     @property
     def has_compiled_likelihood(self) -> bool:
-        return self.waveform.is_taylorf2 and not self.is_calibrated
+        return self.waveform.is_compiled and not self.is_calibrated
 
     @property
     def prior_file(self) -> Path:
@@ -362,4 +372,9 @@ def read_yaml(path: Path) -> Any:
 
 
 def read_run(path: Path) -> Run:
+    """The settings in a run's YAML file. Files that it names are sought beside it first.
+
+    Raises:
+        TidingsError: which lists each key to mend.
+    """
     return validate(Run, read_yaml(path), str(path), path.parent)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidings.arrays import Array
+from tidings.arrays import Array, Numeric
 
 
 def normalized(ln_weights: Array) -> Array:
@@ -20,3 +20,13 @@ def resample(weights: Array, count: int, rng: np.random.Generator) -> Array:
     """Rows drawn in proportion to their weights by systematic resampling (Kitagawa 1996), in random order."""
     marks = (rng.random() + np.arange(count)) / count * weights.sum()
     return rng.permutation(np.searchsorted(np.cumsum(weights), marks).clip(max=len(weights) - 1))
+
+
+def tempering_step(ln_likelihood: Array, wanted: float, longest: float = 1.0, ln_weights: Numeric = 0.0) -> float:
+    """The greatest power of the likelihood, up to `longest`, whose weights leave `wanted` samples effective."""
+    from scipy.optimize import brentq  # slow to import, and not needed by those who only read samples
+
+    def surplus(power: float) -> float:
+        return effective_size(normalized(ln_weights + power * ln_likelihood)) - wanted
+
+    return longest if surplus(longest) >= 0 else brentq(surplus, 0, longest, rtol=0.01)

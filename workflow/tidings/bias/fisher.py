@@ -1,19 +1,27 @@
-"""Fisher matrices and the Fisher-Cutler-Vallisneri bias, for many sources at once."""
+"""Fisher matrices and the Fisher-Cutler-Vallisneri (FCV) bias, for many sources at once.
+
+For a template h = A exp(−iΨ) with parameters θ, and each node's SNR² p_n,
+
+    Γ_ij = ⟨∂_i h|∂_j h⟩ = Σ_n p_n (∂_i Ψ ∂_j Ψ + ∂_i ln A ∂_j ln A),    covariance = (Γ + diag(1 / prior width²))⁻¹
+
+with time, phase and distance among the θ (Cutler and Flanagan 1994). A signal whose phase exceeds the template's by δΨ
+moves the peak by  Δθ_i = Σ_j covariance_ij Σ_n p_n ∂_j Ψ δΨ  (Cutler and Vallisneri 2007, arXiv:0707.2982; eq. 17 of
+the eccentricity paper). That is linear in what is left of δΨ after the fit, and knows no bounds: see `peak` for both.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from tidings.arrays import Array
+from tidings.bias.band import Band
 from tidings.bias.settings import Analysis
-from tidings.bias.setup import Band, Sources, model_of
-from tidings.waveforms import binary, taylorf2
+from tidings.bias.setup import Sources
 
 # At equal masses √(1 − 4η) has no derivative. So derivatives are taken where (m1 − m2) / M is at least 0.01,
 # which moves η by under 0.01 %.
 _HIGHEST_ETA = (1 - 0.01**2) / 4
 _MAX_INFLATION = 1e13  # of a variance by its correlations; past this, rounding errors pass 0.1 %
-_STEP = 1e-30
 
 
 class Fisher(NamedTuple):
@@ -27,40 +35,30 @@ class Fisher(NamedTuple):
         return np.sqrt(np.abs(np.diagonal(self.covariance, axis1=1, axis2=2)))
 
 
-def _slopes(analysis: Analysis, sources: Sources, names: list[str]) -> Array:
-    """The coefficients' derivatives (sources, names, TERMS), by complex steps, which are exact to rounding."""
-    at = sources.truth | {"symmetric_mass_ratio": np.minimum(sources.truth["symmetric_mass_ratio"], _HIGHEST_ETA)}
-    slopes = []
-    for name in names:
-        p = at | {name: at[name] + 1j * _STEP}
-        q = binary.mass_ratio(p["symmetric_mass_ratio"])
-        masses = binary.component_masses(p["chirp_mass"], q)
-        tides = binary.tides_from_tilde(p["lambda_tilde"], p["delta_lambda_tilde"], q)
-        slopes.append(taylorf2.coefficients(model_of(analysis), masses, (p["chi_1"], p["chi_2"]), tides).imag.T / _STEP)
-    return np.stack(slopes, axis=1)
-
-
 def fisher(analysis: Analysis, band: Band, sources: Sources) -> Fisher:
-    """Errors from the circular waveform, and the bias that the source's eccentricity gives it (the paper's eq. 17)."""
+    """Errors from the circular waveform, and the bias that the source's eccentricity gives it."""
     widths = {"chirp_mass": np.inf, "symmetric_mass_ratio": np.inf, "lambda_tilde": np.inf}
     widths |= {"delta_lambda_tilde": analysis.delta_lambda_tilde_width if analysis.waveform.tidal_order > 5 else 0}
     widths |= {"chi_1": analysis.spin_width, "chi_2": analysis.spin_width}
     names = [name for name, width in widths.items() if width > 0]
-    size = len(names) + 2
+    count, f = len(names), band.frequencies
 
-    circular, eccentric = slice(taylorf2.CIRCULAR_TERMS), slice(taylorf2.CIRCULAR_TERMS, None)
-    phases = np.empty((len(sources), size + 1, len(band.frequencies)))
-    phases[:, :-3] = _slopes(analysis, sources, names)[..., circular] @ band.basis[circular]
-    phases[:, -3], phases[:, -2] = 2 * np.pi * band.frequencies, 1.0
-    phases[:, -1] = sources.coefficients(model_of(analysis))[:, eccentric] @ band.basis[eccentric]
-    products = (phases[:, :-1] * band.weights(sources)[:, None]) @ phases.swapaxes(1, 2)
+    truth = sources.truth | {"symmetric_mass_ratio": np.minimum(sources.truth["symmetric_mass_ratio"], _HIGHEST_ETA)}
+    (_, signal, power), phases = band.signals(sources), np.empty((len(sources), count + 3, len(f)))
+    phases[:, :count], of_amplitude = band.waveform.slopes(f, truth, names)
+    phases[:, count], phases[:, count + 1] = 2 * np.pi * f, 1.0
+    np.subtract(signal, band.waveform.emit(f, sources.circular_points)[1], out=phases[:, -1])
+    products = (phases[:, :-1] * power[:, None]) @ phases.swapaxes(1, 2)
     matrix = products[..., :-1] + np.diag([widths[name] ** -2 for name in names] + [0, 0])
+    if of_amplitude is not None:  # the distance takes up their mean
+        of_amplitude -= of_amplitude @ power[..., None] / power.sum(1)[:, None, None]
+        matrix[:, :count, :count] += (of_amplitude * power[:, None]) @ of_amplitude.swapaxes(1, 2)
 
     scale = 1 / np.sqrt(np.abs(np.diagonal(matrix, axis1=1, axis2=2)))
     scales = scale[:, :, None] * scale[:, None, :]
     finite = np.isfinite(matrix * scales).all((1, 2))
     # A trace on the diagonal keeps a singular matrix from raising for the whole batch.
-    inverse = np.linalg.inv(np.where(finite[:, None, None], matrix * scales, 0) + 1e-15 * np.eye(size))
+    inverse = np.linalg.inv(np.where(finite[:, None, None], matrix * scales, 0) + 1e-15 * np.eye(count + 2))
     inflation = np.diagonal(inverse, axis1=1, axis2=2)
     covariance = inverse * scales
     well_conditioned = finite & ((inflation > 0) & (inflation < _MAX_INFLATION)).all(1)

@@ -1,4 +1,4 @@
-"""The four ways to a bias."""
+"""The four ways to a bias: FCV's linear one (`fisher`), the true peak (`peak`), and either sampler's posterior."""
 
 import logging
 import time
@@ -8,14 +8,15 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from tidings.bias.band import MOST_LEVELS, TOO_ECCENTRIC, Bands
 from tidings.bias.fisher import fisher
 from tidings.bias.peak import find_peaks
 from tidings.bias.settings import Analysis
-from tidings.bias.setup import MOST_LEVELS, TOO_ECCENTRIC, Bands, Sources, model_of
+from tidings.bias.setup import Sources
 from tidings.detectors.injection import source_parameters
 from tidings.errors import TidingsError
 from tidings.settings import Run, Sampler, validate
-from tidings.waveforms import binary, taylorf2
+from tidings.waveforms import taylorf2
 
 REPORTED = ("chirp_mass", "symmetric_mass_ratio", "lambda_tilde")
 _CHUNK = 512  # sources at a time: their arrays fit in the processor's cache
@@ -24,7 +25,9 @@ log = logging.getLogger("tidings")
 
 def _faults(analysis: Analysis, bands: Bands, sources: Sources, method: str) -> np.ndarray:
     """Why a source cannot be treated; empty if it can."""
-    eccentricity = taylorf2.eccentricity_at(model_of(analysis), sources.eccentricity, analysis.minimum_frequency)
+    waveform, most = bands.at(0).waveform, taylorf2.MAX_ECCENTRICITY
+    eccentricity = taylorf2.eccentricity_at(waveform.guide, sources.eccentricity, analysis.minimum_frequency)
+    end = waveform.end_frequency(sources.mass_1 + sources.mass_2)
     values = np.array([sources.mass_1, sources.mass_2, sources.lambda_1, sources.lambda_2, sources.snr, eccentricity])
     faults = {
         "a value is missing": ~np.isfinite([*values, sources.chi_1, sources.chi_2]).all(0),
@@ -32,23 +35,30 @@ def _faults(analysis: Analysis, bands: Bands, sources: Sources, method: str) -> 
         "the SNR is not positive": sources.snr <= 0,
         "a spin is not between -1 and 1": np.maximum(np.abs(sources.chi_1), np.abs(sources.chi_2)) >= 1,
         "the eccentricity is negative": eccentricity < 0,
-        f"the eccentricity is above {taylorf2.MAX_ECCENTRICITY} at the start of the band": eccentricity
-        > taylorf2.MAX_ECCENTRICITY,
-        "the signal ends within an octave of the start of the band": 2 * analysis.minimum_frequency
-        > binary.isco_frequency(sources.mass_1 + sources.mass_2),
+        f"the eccentricity is above {most} at the start of the band": eccentricity > most,
+        "the signal ends within an octave of the start of the band": end < 2 * analysis.minimum_frequency,
     }
     if method == "nonlinear":
-        faults["a true Λ is above lambda_max"] = np.maximum(*values[2:4]) > (analysis.lambda_max or np.inf)
-        faults[TOO_ECCENTRIC] = bands.levels(sources.coefficients(model_of(analysis)), sources.snr) > MOST_LEVELS
+        tides = np.maximum(sources.lambda_1, sources.lambda_2)
+        faults["a true Λ is above lambda_max"] = tides > (analysis.lambda_max or np.inf)
+        faults[TOO_ECCENTRIC] = bands.levels(sources) > MOST_LEVELS
     return np.array([*faults, ""], object)[np.argmax([*faults.values(), np.ones(len(sources), bool)], axis=0)]
 
 
 def predict_bias(
     analysis: Analysis, sources: Sources, method: Literal["fcv", "nonlinear"] = "nonlinear"
 ) -> pd.DataFrame:
-    """A row for each source: `sigma_*`, `bias_*`, and a `flag` that names what is wrong with it, if anything.
+    """The errors of each source's parameters, and their bias when its eccentricity is ignored.
 
-    A source that cannot be treated has NaN for its numbers, and never stops the others.
+    Args:
+        analysis: the detectors, the band, the waveform and the priors' widths.
+        sources: from `Sources.of`.
+        method: `nonlinear` finds the true peak within the physical bounds; `fcv` is the linear estimate.
+
+    Returns:
+        A row for each source, with `sigma_*` and `bias_*` of the chirp mass (M☉), η and Λ̃; the best template's `match`
+        under `nonlinear`; and a `flag` that names what is wrong with the source, if anything. One that cannot be
+        treated has NaN for its numbers, and never stops the others.
     """
     if method not in ("fcv", "nonlinear"):
         raise TidingsError(f"'{method}' is not a method of prediction. Choose fcv or nonlinear.")
@@ -85,6 +95,8 @@ def setting_of(run: Run) -> tuple[Analysis, Sources]:
     injection = run.injection
     if injection is None or injection.snr is None or run.redshift is None:
         raise TidingsError("A run's bias is predicted from its injection, which must give its snr and redshift.")
+    if run.injected_approximant.lower() != run.waveform.approximant.lower():
+        raise TidingsError("A run's bias is predicted for one waveform, so its injection cannot have another.")
     if run.maximum_frequency:
         raise TidingsError("A run's bias is predicted up to the ISCO, so it cannot have a maximum_frequency.")
     settings = run.model_dump(include={"detectors", "minimum_frequency", "waveform"})

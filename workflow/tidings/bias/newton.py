@@ -1,21 +1,34 @@
-"""Newton's method on a landscape."""
+"""Damped Newton steps to the nearest peak of an overlap, within bounds (after Levenberg 1944 and Marquardt 1963).
+
+    step = (H + λ Γ)⁻¹ gradient
+
+H is the Hessian without the phase's second derivatives, as in the Gauss-Newton method, and Γ is Fisher's matrix. Both
+are sums over nodes of the phase's slopes. λ falls after a step that climbs, and rises after one that does not.
+A template's amplitude counts in its height, but does not steer the steps.
+"""
 
 import numpy as np
 
 from tidings.arrays import Array
-from tidings.bias import landscape as at
-from tidings.bias.landscape import CHI_1, CHI_2, ETA, TIME, Landscape, Stars
+from tidings.bias import overlap as ov
+from tidings.bias.overlap import CHI_1, CHI_2, ETA, TIME, EosTables, Overlap
 from tidings.jit import formula, subroutine
-from tidings.waveforms.taylorf2 import CIRCULAR_TERMS, TIDAL
+from tidings.waveforms.parameters import at
 
-_LEADING_TIDE = TIDAL.start
-_DIFFERENCES = np.array([1e-8, 1e-6, 1e-6, 0.0, -1e-8, 1e-2, -1e-3])
+# Of each coordinate, for the slopes: small against its error, and downwards where a peak may lie on the upper bound.
+_STEPS = {ov.CHIRP_MASS: 1e-8, CHI_1: 1e-6, CHI_2: 1e-6, TIME: 0.0, ETA: -1e-8, ov.LAMBDA_TILDE: 1e-2, ov.SHARE: -1e-3}
+_DIFFERENCES = np.array([_STEPS[i] for i in range(ov.SIZE)])
+_JUMP = 0.5  # in Λ̃ over such a difference, which no smooth curve gives
+_HELD = 1e40  # a curvature that keeps a coordinate where it is
+_LEAST_DAMPING = 1e-3  # λ at the start, and after any step that fails
+_STEADY = 0.05  # λ below which a short step shows a peak
+_FITTING_STEPS, _CLIMBING_STEPS, _TRIALS = 8, 200, 30
 
 
 @formula
-def _products(land: Landscape, weights: Array, size: int, out: Array) -> None:
+def _products(fit: Overlap, weights: Array, size: int, out: Array) -> None:
     """The lower triangle of Σ weights · slope · slope, with a common phase left free and the priors added."""
-    slopes, means, total = land.slopes, land.vectors[at.MEAN], 0.0
+    slopes, means, total = fit.slopes, fit.vectors[ov.MEAN], 0.0
     for n in range(len(weights)):
         total += weights[n]
     for i in range(size):
@@ -29,57 +42,60 @@ def _products(land: Landscape, weights: Array, size: int, out: Array) -> None:
                 product += weights[n] * slopes[i, n] * slopes[j, n]
             out[i, j] = product - mean * means[j] / total
         # The share is barely measured, and its range is 1. A fixed spin needs any positive number.
-        out[i, i] += at.spin_precision(land, i) + 1e-3 * (i in (at.SHARE, CHI_1, CHI_2))
+        out[i, i] += ov.spin_precision(fit, i) + 1e-3 * (i in (ov.SHARE, CHI_1, CHI_2))
 
 
 @formula
-def _ties_spins(stars: Stars, y: Array) -> bool:
+def _ties_spins(eos: EosTables, y: Array) -> bool:
     """Unequal spins make the slope in η infinite at equal masses. So a model's climbs keep equal spins equal."""
-    return len(stars.ln_prior) > 0 and abs(y[CHI_1] - y[CHI_2]) < 1e-6
+    return len(eos.ln_prior) > 0 and abs(y[CHI_1] - y[CHI_2]) < 1e-6
 
 
 @subroutine
-def linearize(land: Landscape, stars: Stars, y: Array, size: int) -> None:
+def linearize(fit: Overlap, eos: EosTables, y: Array, size: int) -> None:
     """The phase's slopes at y, and Fisher's matrix."""
-    here, change, moved, power = land.coefficients[0], land.coefficients[1], land.vectors[at.TRIAL], land.data[at.POWER]
-    ln_prior, total = at.template(land, stars, y, here), at.snr_squared(land)
+    here, moved, power = fit.work[ov.MISFIT], fit.vectors[ov.TRIAL], fit.data[ov.POWER]
+    ln_prior, total = ov.template(fit, eos, y, here), ov.snr_squared(fit)
+    lambda_tilde = fit.point[at.lambda_tilde]
     for i in range(size):
-        varies = i != TIME and not (i in (CHI_1, CHI_2) and land.spin_precision == np.inf)
-        per_step = ln_ratio = 0.0
-        for attempt in range(2 * varies):
-            at.copy(y, moved)
-            moved[i] += (1 - 2 * attempt) * _DIFFERENCES[i]
-            per_step, ln_ratio = 1 / (moved[i] - y[i]), at.template(land, stars, moved, change) - ln_prior
-            if not len(stars.ln_prior) or abs(change[_LEADING_TIDE] - here[_LEADING_TIDE]) < 1e-4:
-                break  # else the difference has crossed a jump in Λ, and the other side has none
-        land.vectors[at.MASS_PULL, i] = ln_ratio * per_step
-        for k in range(CIRCULAR_TERMS):
-            change[k] = (change[k] - here[k]) * per_step
-        slope, mean = land.slopes[i], 0.0
-        at.set_phase(change, 1.0 * (i == TIME), land.basis, slope)
+        slope, ln_ratio, per_step, mean = fit.slopes[i], 0.0, 0.0, 0.0
+        if i == TIME or (i in (CHI_1, CHI_2) and fit.spin_precision == np.inf):
+            for n in range(len(slope)):
+                slope[n] = 2 * np.pi * (i == TIME) * fit.waveform.frequencies[n]
+        else:
+            for side in (1, -1):
+                ov.copy(y, moved)
+                moved[i] += side * _DIFFERENCES[i]
+                per_step, ln_ratio = 1 / (moved[i] - y[i]), ov.template(fit, eos, moved, slope) - ln_prior
+                if not len(eos.ln_prior) or abs(fit.point[at.lambda_tilde] - lambda_tilde) < _JUMP:
+                    break  # else the difference has crossed a jump in Λ, and the other side has none
+            for n in range(len(slope)):
+                slope[n] = (slope[n] - here[n]) * per_step
+        fit.vectors[ov.MASS_PULL, i] = ln_ratio * per_step
         for n in range(len(slope)):
             mean += power[n] * slope[n]
         for n in range(len(slope)):
             slope[n] -= mean / total  # a change of the common phase only, which keeps the sums from cancelling
-    if size > TIME and _ties_spins(stars, y):
+    if size > TIME and _ties_spins(eos, y):
         for n in range(len(power)):
-            land.slopes[CHI_1, n] = land.slopes[CHI_2, n] = (land.slopes[CHI_1, n] + land.slopes[CHI_2, n]) / 2
-    _products(land, power, size, land.matrices[at.FISHER])
+            fit.slopes[CHI_1, n] = fit.slopes[CHI_2, n] = (fit.slopes[CHI_1, n] + fit.slopes[CHI_2, n]) / 2
+    _products(fit, power, size, fit.matrices[ov.FISHER])
 
 
 @subroutine
-def differentiate(land: Landscape, y: Array, size: int) -> None:
+def differentiate(fit: Overlap, y: Array, size: int) -> None:
     """After `linearize` near y and `height_at` y: the gradient and the Hessian."""
     for i in range(size):
-        pull = land.vectors[at.MASS_PULL, i] - at.spin_precision(land, i) * (y[i] - land.vectors[at.SPIN_CENTRE, i])
-        for n in range(land.work.shape[1]):
-            pull += land.work[at.PULL, n] * land.slopes[i, n]
-        land.vectors[at.GRADIENT, i] = pull
-    _products(land, land.work[at.CURVATURE], size, land.matrices[at.HESSIAN])
+        pull = fit.vectors[ov.MASS_PULL, i] - ov.spin_precision(fit, i) * (y[i] - fit.vectors[ov.SPIN_CENTRE, i])
+        for n in range(fit.work.shape[1]):
+            pull += fit.work[ov.PULL, n] * fit.slopes[i, n]
+        fit.vectors[ov.GRADIENT, i] = pull
+    _products(fit, fit.work[ov.CURVATURE], size, fit.matrices[ov.HESSIAN])
 
 
 @formula
 def back_substitute(factor: Array, vector: Array, size: int) -> None:
+    """Solves Lᵀ x = vector in place. LAPACK would allocate, and its call would cost more than this."""
     for i in range(size - 1, -1, -1):
         for k in range(i + 1, size):
             vector[i] -= factor[k, i] * vector[k]
@@ -88,6 +104,7 @@ def back_substitute(factor: Array, vector: Array, size: int) -> None:
 
 @formula
 def solve(factor: Array, vector: Array, size: int) -> None:
+    """Solves L Lᵀ x = vector in place."""
     for i in range(size):
         for k in range(i):
             vector[i] -= factor[i, k] * vector[k]
@@ -96,13 +113,13 @@ def solve(factor: Array, vector: Array, size: int) -> None:
 
 
 @subroutine
-def newton_step(land: Landscape, size: int, hessians: float, fishers: float) -> bool:
+def newton_step(fit: Overlap, size: int, hessians: float, fishers: float) -> bool:
     """The step, and Cholesky's factor, for a blend of the two matrices. False if that is not positive definite."""
-    factor, step, fisher = land.matrices[at.FACTOR], land.vectors[at.STEP], land.matrices[at.FISHER]
+    factor, step, fisher = fit.matrices[ov.FACTOR], fit.vectors[ov.STEP], fit.matrices[ov.FISHER]
     for i in range(size):
-        step[i] = land.vectors[at.GRADIENT, i]
+        step[i] = fit.vectors[ov.GRADIENT, i]
         for j in range(i + 1):
-            total = hessians * land.matrices[at.HESSIAN, i, j] + fishers * fisher[i, j]
+            total = hessians * fit.matrices[ov.HESSIAN, i, j] + fishers * fisher[i, j]
             if i == j and (hessians or i in (CHI_1, CHI_2)):  # tames a nearly singular matrix
                 total += 1e-6 * fishers**2 * fisher[i, i]
             for k in range(j):
@@ -115,71 +132,70 @@ def newton_step(land: Landscape, size: int, hessians: float, fishers: float) -> 
 
 
 @subroutine
-def _straighten(land: Landscape, stars: Stars, y: Array, trial: Array) -> None:
+def _straighten(fit: Overlap, eos: EosTables, y: Array, trial: Array) -> None:
     """Spins bend the ridge of the likelihood. Brings a straight step back onto it, at the same η and tides."""
-    here, change, defect = land.coefficients[0], land.coefficients[1], land.work[at.PHASE]
-    at.template(land, stars, y, here)
-    at.template(land, stars, trial, change)
-    for k in range(CIRCULAR_TERMS):
-        change[k] -= here[k]
-    at.set_phase(change, trial[TIME] - y[TIME], land.basis, defect)
-    for i in range(at.SIZE):
+    here, defect = fit.work[ov.PULL], fit.work[ov.MISFIT]  # the next `height_at` fills both again
+    ov.template(fit, eos, y, here)
+    ov.template(fit, eos, trial, defect)
+    for n in range(len(defect)):
+        defect[n] -= here[n]
+    for i in range(ov.SIZE):
         if trial[i] != y[i]:
             for n in range(len(defect)):
-                defect[n] -= (trial[i] - y[i]) * land.slopes[i, n]
-    gradient, kept = land.vectors[at.GRADIENT], land.vectors[at.MEAN]  # which is free for now
-    at.copy(gradient, kept)
+                defect[n] -= (trial[i] - y[i]) * fit.slopes[i, n]
+    gradient, kept = fit.vectors[ov.GRADIENT], fit.vectors[ov.MEAN]  # which is free for now
+    ov.copy(gradient, kept)
     for i in range(ETA):
         pull = 0.0
         for n in range(len(defect)):
-            pull -= land.data[at.POWER, n] * land.slopes[i, n] * defect[n]
+            pull -= fit.data[ov.POWER, n] * fit.slopes[i, n] * defect[n]
         gradient[i] = pull
-    if newton_step(land, ETA, 0.0, 1.0):
+    if newton_step(fit, ETA, 0.0, 1.0):
         for i in range(ETA):
-            trial[i] = min(max(trial[i] + land.vectors[at.STEP, i], land.vectors[at.LOW, i]), land.vectors[at.HIGH, i])
-    at.copy(kept, gradient)
+            trial[i] = min(max(trial[i] + fit.vectors[ov.STEP, i], fit.vectors[ov.LOW, i]), fit.vectors[ov.HIGH, i])
+    ov.copy(kept, gradient)
 
 
 @subroutine
-def climb(land: Landscape, stars: Stars, y: Array, size: int, unwrapped: bool, tolerance: float) -> float:
+def climb(fit: Overlap, eos: EosTables, y: Array, size: int, unwrapped: bool, tolerance: float) -> float:
     """Damped Newton steps within the bounds. Moves y to the nearest peak and returns its height."""
-    step, trial, low, high = land.vectors[at.STEP], land.vectors[at.TRIAL], land.vectors[at.LOW], land.vectors[at.HIGH]
-    height, damping, hold_eta = at.height_at(land, stars, y, unwrapped), 1e-3, False
-    for _ in range(8 if unwrapped else 200):
-        linearize(land, stars, y, size)
-        differentiate(land, y, size)
+    step, trial, low, high = fit.vectors[ov.STEP], fit.vectors[ov.TRIAL], fit.vectors[ov.LOW], fit.vectors[ov.HIGH]
+    height, damping, hold_eta = ov.height_at(fit, eos, y, unwrapped), _LEAST_DAMPING, False
+    for _ in range(_FITTING_STEPS if unwrapped else _CLIMBING_STEPS):
+        linearize(fit, eos, y, size)
+        differentiate(fit, y, size)
         for i in range(size):
-            pull = land.vectors[at.GRADIENT, i]
+            pull = fit.vectors[ov.GRADIENT, i]
             if (y[i] <= low[i] and pull < 0) or (y[i] >= high[i] and pull > 0) or (i == ETA and hold_eta):
-                land.matrices[at.HESSIAN, i, i] = 1e40  # which holds it
+                fit.matrices[ov.HESSIAN, i, i] = _HELD
         gain = 0.0
-        for _ in range(30):
-            if newton_step(land, size, 1.0, damping):
+        for _ in range(_TRIALS):
+            if newton_step(fit, size, 1.0, damping):
                 # Stop at the first bound: the parameters are too correlated to be clipped one by one.
                 reach = 1.0
                 for i in range(size):
                     room = high[i] - y[i] if step[i] > 0 else y[i] - low[i]
                     if room <= 0 and abs(step[i]) > 1e-18:
-                        land.matrices[at.HESSIAN, i, i], reach = 1e40, -1.0  # hold it too, and solve again
+                        fit.matrices[ov.HESSIAN, i, i], reach = _HELD, -1.0  # hold it too, and solve again
                     elif 0 < room < reach * abs(step[i]):
                         reach = room / abs(step[i]) * (1 + 1e-12)
                 if reach < 0:
                     continue
-                at.copy(y, trial)
+                ov.copy(y, trial)
                 for i in range(size):
                     trial[i] = min(max(y[i] + reach * step[i], low[i]), high[i])
-                reached = at.height_at(land, stars, trial, unwrapped)
-                if reached < height and (y[CHI_1] != 0 or y[CHI_2] != 0) and not _ties_spins(stars, y):
-                    _straighten(land, stars, y, trial)
-                    reached = at.height_at(land, stars, trial, unwrapped)
+                reached = ov.height_at(fit, eos, trial, unwrapped)
+                if reached < height and (y[CHI_1] != 0 or y[CHI_2] != 0) and not _ties_spins(eos, y):
+                    _straighten(fit, eos, y, trial)
+                    reached = ov.height_at(fit, eos, trial, unwrapped)
                 if reached >= height:
                     gain, height, damping = reached - height + tolerance * (reach < 1), reached, damping / 5
-                    at.copy(trial, y)
+                    ov.copy(trial, y)
                     break
-            damping = 4 * damping + 1e-3
+            damping = 4 * damping + _LEAST_DAMPING
         # Where the phase is not smooth in η, short steps do not show that the others have reached their peak.
-        if gain < tolerance and (hold_eta or damping < 0.05):
+        if gain < tolerance and (hold_eta or damping < _STEADY):
             break
         hold_eta = gain < tolerance
-        damping = 1e-3 if hold_eta else damping
+        damping = _LEAST_DAMPING if hold_eta else damping
     return height

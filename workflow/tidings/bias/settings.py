@@ -4,13 +4,16 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from tidings.settings import Angle, Declination, Detector, Detectors, Injection, Strict, Waveform
+from tidings.settings import Angle, Declination, Detector, Detectors, Injection, Strict, WaveformSettings
 
 Width = Annotated[float, Field(ge=0, allow_inf_nan=True)]
 
 
 class Analysis(Strict):
-    """The defaults are the eccentricity paper's, except that e0 is at 10 Hz."""
+    """The instrument, the waveform and the priors. docs/bias.md gives each key.
+
+    The defaults are the eccentricity paper's, except that e0 is at 10 Hz.
+    """
 
     detectors: Detectors = {"H1": Detector(asd="aLIGO_O4_high_asd.txt")}
     # The direction only weighs the detectors of a network against each other, since each source states its SNR.
@@ -19,7 +22,7 @@ class Analysis(Strict):
     theta_jn: Angle = 0.0
     psi: Angle = 0.0
     minimum_frequency: Annotated[float, Field(ge=2, le=200)] = 20.0
-    waveform: Waveform = Waveform(tidal_order=6)
+    waveform: WaveformSettings = WaveformSettings(tidal_order=6)
     # Standard deviations of Gaussian priors. 0 fixes the parameter, and infinity is no prior.
     delta_lambda_tilde_width: Width = 500.0
     spin_width: Width = 0.0
@@ -28,7 +31,7 @@ class Analysis(Strict):
 
     @model_validator(mode="after")
     def _all_honoured(self) -> Self:
-        if not self.waveform.is_taylorf2:
+        if not self.waveform.is_compiled:
             raise ValueError(f"biases and forecasts are made with TaylorF2 alone, not {self.waveform.approximant}")
         for detector in self.detectors.values():
             detector.require_unset(("strain", "calibration"), "on a bias or a forecast")

@@ -91,9 +91,9 @@ def bias(
         import pandas as pd
 
         from tidings.bias import methods
-        from tidings.bias.population import read_sources, tides_of
         from tidings.bias.settings import Analysis
         from tidings.bias.setup import Sources
+        from tidings.bias.source_table import read_sources, tides_of
         from tidings.settings import validate
 
         family = options.load_families([eos] if eos else [], units=units, density=density, max_mass=max_mass).get(

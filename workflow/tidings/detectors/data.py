@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 
 from tidings.arrays import Array
-from tidings.detectors.network import Network
+from tidings.detectors.network import Network, response_to
 from tidings.errors import TidingsError
 from tidings.waveforms.binary import chirp_time
+from tidings.waveforms.waveform import Waveform
 
 POST_MERGER = 2.0  # seconds of data kept after the trigger
-MAX_BINS = 2**23
+MAX_BINS = 2**23  # for each detector; a run then takes some GB
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,15 @@ class Data:
         end = np.searchsorted(self.frequencies, frequency, "right")
         return replace(self, frequencies=self.frequencies[:end], strain=self.strain[:, :end], psd=self.psd[:, :end])
 
+    def template(self, waveform: Waveform, point: Array, orbital_phase: float) -> Self:
+        """What the network records of the source at `point`, in no noise."""
+        amplitude, phase = waveform.emit(self.frequencies, point)
+        response, arrivals = response_to(self.network, point)
+        phases = phase - 2 * orbital_phase + 2 * np.pi * np.outer(arrivals + self.lead, self.frequencies)
+        return replace(self, strain=np.outer(response, amplitude) * np.exp(-1j * phases))
+
     def ln_noise_likelihood(self) -> float:
+        """−⟨d|d⟩ / 2."""
         return float(-2 / self.duration * np.sum(np.abs(self.strain) ** 2 / self.psd))
 
 

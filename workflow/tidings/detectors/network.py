@@ -1,4 +1,12 @@
-"""The geometry of a detector network, and its response to a source."""
+"""The geometry of a detector network, and its response to a source.
+
+A detector with the tensor D sees F+ = D : e+ and F× = D : e× of the two polarizations (Anderson et al. 2001, PRD 63,
+042003, appendix B). For the dominant mode of a binary inclined by ι, it records the face-on waveform times
+
+    F = F+ (1 + cos² ι) / 2 − i F× cos ι,
+
+delayed by the light's travel from the geocentre. The Earth is held where it is at the merger, and the arms are short.
+"""
 
 from typing import NamedTuple
 
@@ -6,8 +14,10 @@ import numpy as np
 
 from tidings.arrays import Array, Numeric
 from tidings.jit import formula
+from tidings.waveforms.parameters import at
 
 SIDEREAL_RATE = 7.292115855e-5  # rad/s
+LIGHT_CROSSING = 0.043  # of the Earth, in seconds
 
 
 class Network(NamedTuple):
@@ -54,3 +64,9 @@ def project(
     fill_antenna(antenna, network, ra, sin_dec, time)
     fill_response(response, antenna, cos_theta_jn, psi)
     return response, antenna[:, 2]
+
+
+def response_to(network: Network, point: Array) -> tuple[Array, Array]:
+    """Each detector's factor F / distance for the source at `point`, and its time of arrival from the epoch."""
+    response, delays = project(network, *point[[at.ra, at.sin_dec, at.cos_theta_jn, at.psi, at.time]])
+    return response / point[at.luminosity_distance], point[at.time] + delays

@@ -256,7 +256,7 @@ def _with_likelihood(event: Event, path: Path, redshift: float | None) -> Event:
         if "meta_data/tidings/likelihood" not in file:
             return event
         likelihood = StoredLikelihood.read(file["meta_data/tidings/likelihood"])
-        columns = {name: file["posterior"][name][()] for name in (*NAMES[:-2], "dec", "geocent_time")}
+        columns = {name: file["posterior"][name][()] for name in {*NAMES, "dec", "geocent_time"} - {"sin_dec", "time"}}
         if not np.isfinite(list(columns.values())).all():
             raise ValueError("its samples hold NaN")
     if redshift is not None:

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tidings.arrays import Array
+from tidings.bias.band import Band
 from tidings.bias.methods import as_run
-from tidings.bias.setup import Band, Sources
+from tidings.bias.setup import Sources
+from tidings.detectors.network import response_to
 from tidings.errors import CheckError
 from tidings.evidence.exact import exact_estimator
 from tidings.evidence.posterior import read_event
@@ -16,10 +18,9 @@ from tidings.forecast.distributions import as_bilby_prior
 from tidings.forecast.fast import FastEvidence
 from tidings.inference.result import read_result
 from tidings.inference.run import sample
-from tidings.likelihood.binning import Quadrature, aim
+from tidings.likelihood.binning import SummaryData
 from tidings.settings import Run
-from tidings.waveforms import parameters as at
-from tidings.waveforms.taylorf2 import amplitude
+from tidings.waveforms.parameters import to_points
 
 
 def _run_of(evidence: FastEvidence, source: Sources, redshift: float, noise_seed: int | None) -> Run:
@@ -44,10 +45,12 @@ def _run_of(evidence: FastEvidence, source: Sources, redshift: float, noise_seed
     return Run.model_validate(settings | changes)
 
 
-def _weights(fine: Quadrature, truth: Array, band: Band) -> Array:
+def _weights(fine: SummaryData, truth: Array, band: Band) -> Array:
     """The run's data on the fast evidence's nodes, summed over detectors as seen from the true direction."""
-    rule = fine.about(truth).compress(band.edges)
-    weights = amplitude(truth[at.CHIRP_MASS], truth[at.DISTANCE]) * aim(fine.network, truth)[0] @ rule.weights
+    peak = fine.peak_at(truth, truth[None])
+    binned = fine.rebin(band.edges, peak)
+    amplitude, phase = fine.waveform.emit(binned.frequencies, truth)
+    weights = response_to(fine.network, truth)[0] @ binned.terms(amplitude, phase, peak.arrivals)[0]
     return np.pad(weights, (0, len(band.frequencies) - len(weights)))
 
 
@@ -57,7 +60,7 @@ def _compare(evidence: FastEvidence, source: Sources, redshift: float, noise_see
         sample(_run_of(evidence, source, redshift, noise_seed), path)
         event, truth = read_event(path), read_result(path).truth
     assert event.likelihood is not None
-    weights = _weights(event.likelihood.fine, at.to_points(truth, event.likelihood.epoch)[0], evidence.band_of(source))
+    weights = _weights(event.likelihood.fine, to_points(truth, event.likelihood.epoch)[0], evidence.band_of(source))
     estimate = exact_estimator(event)
     estimates = [estimate(family) for family in evidence.families]
     if any(one.upper_limit for one in estimates):

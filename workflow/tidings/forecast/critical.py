@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tidings.arrays import Array, Numeric
-from tidings.bias.setup import Sources, model_of
+from tidings.bias.setup import Sources
 from tidings.forecast.fast import FastEvidence
 from tidings.forecast.settings import Forecast, OneSource
 from tidings.waveforms.taylorf2 import require_small_eccentricity
@@ -26,7 +26,7 @@ def _ln_factors(evidence: FastEvidence, source: dict[str, Numeric], eccentricity
 
 def scan(evidence: FastEvidence, source: OneSource) -> pd.DataFrame:
     """ln BF of each model over the true one (the first), against the eccentricity."""
-    require_small_eccentricity(model_of(evidence.analysis), source.highest_eccentricity, evidence.band.low)
+    require_small_eccentricity(evidence.band.waveform.guide, source.highest_eccentricity, evidence.band.low)
     eccentricity = np.linspace(0, source.highest_eccentricity, 101)
     ln_factors = _ln_factors(evidence, parameters(source), eccentricity)
     return pd.DataFrame(ln_factors, pd.Index(eccentricity, name="eccentricity"), [f.name for f in evidence.families])

@@ -1,4 +1,8 @@
-"""Evidence for many sources and models with no sampler, within the physical bounds."""
+"""Evidence for many sources and models with no sampler, within the physical bounds.
+
+For each source, `models` finds every model's peaks and `laplace` integrates about them. `check` compares the result
+with exact evidence from real runs.
+"""
 
 import logging
 import time
@@ -7,10 +11,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from tidings.arrays import Array
-from tidings.bias.landscape import WINDOW, landscape
+from tidings.bias import overlap as ov
+from tidings.bias.band import MOST_LEVELS, TOO_ECCENTRIC, Band, Bands
 from tidings.bias.peak import true_templates
 from tidings.bias.settings import Analysis
-from tidings.bias.setup import MOST_LEVELS, TOO_ECCENTRIC, Band, Bands, Sources, model_of
+from tidings.bias.setup import Sources
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
 from tidings.forecast.laplace import lattice
@@ -32,32 +37,30 @@ class FastEvidence:
     def __init__(self, analysis: Analysis, families: Sequence[Family], mass: Distribution) -> None:
         waveform = analysis.waveform.model_copy(update={"quadrupoles": "black-hole"})
         self.analysis = analysis.model_copy(update={"waveform": waveform, "lambda_max": _LAMBDA_MAX})
-        self.families, self.mass, self._bands = families, mass, Bands(analysis)
+        self.families, self.mass, self._bands = families, mass, Bands(self.analysis)
         self._models, self._lattice, self.band = tabulate(families, mass), lattice(), self._bands.at(0)
         self.signals, self.unfound, self._reported = 0, 0, time.monotonic()
 
-    def _signal(self, source: Sources) -> tuple[Array, Band]:
-        coefficients = source.coefficients(model_of(self.analysis))
-        (level,) = self._bands.levels(coefficients, source.snr)
+    def band_of(self, source: Sources) -> Band:
+        (level,) = self._bands.levels(source)
         if level > MOST_LEVELS:
             raise TidingsError(f"At an eccentricity of {source.eccentricity[0]:.3g}, {TOO_ECCENTRIC}.")
-        return coefficients[0], self._bands.at(level)
-
-    def band_of(self, source: Sources) -> Band:
-        return self._signal(source)[1]
+        return self._bands.at(level)
 
     def of_one(self, source: Sources, redshift: float, weights: Array | np.random.Generator | None) -> Array:
         """`weights` is the data on the nodes of `band_of(source)`, a generator for their noise, or none."""
-        coefficients, band = self._signal(source)
-        power = np.trim_zeros(band.weights(source)[0], "b")
-        count = len(power)
+        band = self.band_of(source)
+        signal = np.concatenate(band.signals(source))
+        count = np.flatnonzero(signal[-1])[-1] + 1
+        amplitude, phase, power = signal[:, :count]
         if isinstance(weights, np.random.Generator):  # the noise is independent from node to node
             weights = power + np.sqrt(power.clip(0)) * weights.standard_normal(2 * count).view(complex)
         weights = power if weights is None else weights[:count]
-        land = landscape(self.analysis, band, count, _LAMBDA_MAX, distance_is_known=False)
-        land.data[:WINDOW] = coefficients @ band.basis[:, :count], power, weights.real, weights.imag
+        fit = ov.new_overlap(band, count, self.analysis.spin_width, _LAMBDA_MAX, distance_is_known=False)
+        fit.data[[ov.SIGNAL, ov.PER_AMPLITUDE, ov.POWER]] = phase, 1 / amplitude, power
+        fit.data[[ov.REAL, ov.IMAGINARY]] = weights.real, weights.imag
         masses = np.array([self.mass.low, self.mass.high]) * (1 + redshift)
-        ln_evidence, loudest = ln_evidences(land, self._models, self._lattice, true_templates(source)[0], masses)
+        ln_evidence, loudest = ln_evidences(fit, self._models, self._lattice, true_templates(source)[0], masses)
         if not np.isfinite(ln_evidence).all():
             raise TidingsError(f"The fast evidence fails for this source: {source}")
         self.signals += 1

@@ -1,7 +1,11 @@
 """A model's likelihood, integrated about its peaks.
 
 Mass ratio meets the prior's bounds, and noise gives the likelihood several peaks in time. So those two are summed on a
-lattice, which is explored outwards from each peak. Each cell takes Laplace's approximation in chirp mass and spins.
+lattice, which is explored outwards from each peak. Each cell takes Laplace's approximation in chirp mass and spins,
+
+    ∫ exp(height) dy ≈ exp(height + gradient · H⁻¹ gradient / 2) / √det H,
+
+up to a constant (Tierney and Kadane 1986). Distance and phase are integrated in closed form (see `bias.overlap`).
 """
 
 import math
@@ -10,15 +14,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tidings.arrays import Array
-from tidings.bias import landscape as at
 from tidings.bias import newton
-from tidings.bias.landscape import CHI_1, CHI_2, ETA, SIZE, TIME, Landscape, Stars, copy
+from tidings.bias import overlap as ov
+from tidings.bias.overlap import CHI_1, CHI_2, ETA, SIZE, TIME, EosTables, Overlap, copy
 from tidings.bias.survey import HEIGHT
 from tidings.jit import formula, subroutine
 from tidings.waveforms import binary
 
 DEPTH = 6.0  # below the highest cell in ln L, where the sum stops
 _TIME_STEP = 1.3  # in σ
+_QUADRATIC = 0.5  # a gain in ln L up to which a Newton step's own forecast is trusted
+_SAME_CELL = 0.3  # in ln L: two visits that differ by less have found the same peak in chirp mass
+_LEAST_ROWS, _ROWS_PER_PEAK = 6.0, 3.0
 _SIDE = 256  # of the table of cells, whose indices wrap around
 _POINT, _BEFORE, _ROW_START, _ROW_BEST, _ALONG_TIME, _ALONG_ETA = range(6)  # rows of Lattice.points
 _ASYMMETRY_STEP, _TIME_SPACING, _TOP = range(3)  # entries of Lattice.scales
@@ -39,20 +46,20 @@ def lattice() -> Lattice:
 
 
 @formula
-def widest_asymmetry(stars: Stars, chirp_mass: float) -> float:
+def widest_asymmetry(eos: EosTables, chirp_mass: float) -> float:
     """At which the prior's bounds end. A chirp mass that was biased past them keeps a sliver."""
     low, high = 0.005, 0.9
     for _ in range(24):
         middle = (low + high) / 2
         heavier, lighter = binary.component_masses(chirp_mass, (1 - middle) / (1 + middle))
-        low, high = (middle, high) if stars.lightest <= lighter and heavier <= stars.heaviest else (low, middle)
+        low, high = (middle, high) if eos.lightest <= lighter and heavier <= eos.heaviest else (low, middle)
     return low
 
 
 @formula
-def _bound_spins(land: Landscape, y: Array) -> tuple[float, float]:
+def _bound_spins(fit: Overlap, y: Array) -> tuple[float, float]:
     """Cuts Newton's step where a spin passes ±1. Returns the height lost, and ln of the bound's effect on the width."""
-    step, factor, response = land.vectors[at.STEP], land.matrices[at.FACTOR], land.vectors[at.MEAN]
+    step, factor, response = fit.vectors[ov.STEP], fit.matrices[ov.FACTOR], fit.vectors[ov.MEAN]
     spin = CHI_1 if abs(y[CHI_1] + step[CHI_1]) > abs(y[CHI_2] + step[CHI_2]) else CHI_2
     beyond = abs(y[spin] + step[spin]) - 1
     if beyond < -0.3:
@@ -70,30 +77,34 @@ def _bound_spins(land: Landscape, y: Array) -> tuple[float, float]:
 
 
 @subroutine
-def _laplace(land: Landscape, stars: Stars, y: Array, before: Array) -> float:
-    """ln ∫ likelihood × prior over chirp mass and spins. Moves y to their peak."""
-    step, last, value = land.vectors[at.STEP], -np.inf, -np.inf
+def _laplace(fit: Overlap, eos: EosTables, y: Array, before: Array) -> float:
+    """ln ∫ likelihood × prior over chirp mass and spins. Moves y to their peak.
+
+    It takes its own Newton steps: a cell starts so near its peak that one mostly does, on the slopes of its whole row.
+    LAPLACETIME
+    """
+    step, last, value = fit.vectors[ov.STEP], -np.inf, -np.inf
     for _ in range(20):
-        height = at.height_at(land, stars, y, False)
+        height = ov.height_at(fit, eos, y, False)
         if not height >= last:
             for i in range(TIME):
                 y[i] = (y[i] + before[i]) / 2
             continue
-        newton.differentiate(land, y, TIME)
-        damping = 4 / at.snr_squared(land)  # however flat its top, no peak is wider than half a radian
-        while not newton.newton_step(land, TIME, 1.0, damping) and damping < 1e3:
+        newton.differentiate(fit, y, TIME)
+        damping = 4 / ov.snr_squared(fit)  # however flat its top, no peak is wider than half a radian
+        while not newton.newton_step(fit, TIME, 1.0, damping) and damping < 1e3:
             damping *= 4
         copy(y, before)
         gain, determinant = 0.0, 1.0
         for i in range(TIME):
-            gain += land.vectors[at.GRADIENT, i] * step[i] / 2
-            determinant *= land.matrices[at.FACTOR, i, i]
-        lost, ln_share = _bound_spins(land, y)
+            gain += fit.vectors[ov.GRADIENT, i] * step[i] / 2
+            determinant *= fit.matrices[ov.FACTOR, i, i]
+        lost, ln_share = _bound_spins(fit, y)
         for i in range(TIME):
             y[i] += step[i]
         last = height if gain >= lost else -np.inf  # a start beyond a bound has to come down
-        value = height + min(gain - lost, 0.5) + ln_share - np.log(determinant)
-        if abs(gain - lost) < 0.5:
+        value = height + min(gain - lost, _QUADRATIC) + ln_share - np.log(determinant)
+        if abs(gain - lost) < _QUADRATIC:
             break
     return value
 
@@ -107,12 +118,12 @@ def _move(y: Array, direction: Array, axis: int, target: float) -> None:
 
 
 @subroutine
-def _sum_row(land: Landscape, stars: Stars, grid: Lattice, row: int) -> float:
+def _sum_row(fit: Overlap, eos: EosTables, grid: Lattice, row: int) -> float:
     """Visits the times of one row, from near the last row's best point. Returns the highest new cell."""
     y, start, best, scales = grid.points[_POINT], grid.points[_ROW_START], grid.points[_ROW_BEST], grid.scales
     copy(best, start)
     _move(start, grid.points[_ALONG_ETA], ETA, (1 - ((row + 0.5) * scales[_ASYMMETRY_STEP]) ** 2) / 4)
-    newton.linearize(land, stars, start, TIME)
+    newton.linearize(fit, eos, start, TIME)
     middle, highest, in_middle = int(np.rint(start[TIME] / scales[_TIME_SPACING])), -np.inf, -np.inf
     for side in (1, -1):
         copy(start, y)
@@ -120,8 +131,8 @@ def _sum_row(land: Landscape, stars: Stars, grid: Lattice, row: int) -> float:
         for steps in range(side < 0, _SIDE // 2):
             column = middle + side * steps
             _move(y, grid.points[_ALONG_TIME], TIME, column * scales[_TIME_SPACING])
-            value, cell = _laplace(land, stars, y, grid.points[_BEFORE]), row % _SIDE * _SIDE + column % _SIDE
-            if not value > grid.cells[cell] + 0.3:  # reached already, from another peak
+            value, cell = _laplace(fit, eos, y, grid.points[_BEFORE]), row % _SIDE * _SIDE + column % _SIDE
+            if not value > grid.cells[cell] + _SAME_CELL:  # reached already, from another peak
                 break
             if grid.cells[cell] == -np.inf:
                 grid.visited[0] += 1
@@ -140,59 +151,59 @@ def _sum_row(land: Landscape, stars: Stars, grid: Lattice, row: int) -> float:
 
 
 @subroutine
-def _orient(land: Landscape, stars: Stars, grid: Lattice, peak: Array) -> tuple[float, float]:
+def _orient(fit: Overlap, eos: EosTables, grid: Lattice, peak: Array) -> tuple[float, float]:
     """Finds how the other parameters follow a change of time and of η. Returns σ of time, and the peak's reach in η.
 
     Fisher's matrix counts the whole band, so no peak is much narrower than it says.
     """
-    newton.linearize(land, stars, peak, ETA + 1)
-    at.height_at(land, stars, peak, False)
-    newton.differentiate(land, peak, ETA + 1)
-    newton.newton_step(land, ETA + 1, 0.0, 1.0)
-    factor, pull = land.matrices[at.FACTOR], 0.0
+    newton.linearize(fit, eos, peak, ETA + 1)
+    ov.height_at(fit, eos, peak, False)
+    newton.differentiate(fit, peak, ETA + 1)
+    newton.newton_step(fit, ETA + 1, 0.0, 1.0)
+    factor, pull = fit.matrices[ov.FACTOR], 0.0
     for axis, direction in ((TIME, grid.points[_ALONG_TIME]), (ETA, grid.points[_ALONG_ETA])):
         for i in range(SIZE):
             direction[i] = factor[axis, axis] * (i == axis)
         newton.back_substitute(factor, direction, axis + 1)
     for i in range(ETA + 1):
-        pull += land.vectors[at.GRADIENT, i] * grid.points[_ALONG_ETA, i]
+        pull += fit.vectors[ov.GRADIENT, i] * grid.points[_ALONG_ETA, i]
     # A peak that is pressed against a bound falls off exponentially. The lower bound is a sharp edge, and needs more.
     steepness = pull / DEPTH if pull > 0 else -pull / 1.5
     return 1 / factor[TIME, TIME], 1 / max(factor[ETA, ETA] / np.sqrt(2 * DEPTH), steepness)
 
 
 @subroutine
-def _explore(land: Landscape, stars: Stars, grid: Lattice, peaks: Array, rows: int) -> bool:
+def _explore(fit: Overlap, eos: EosTables, grid: Lattice, peaks: Array, rows: int) -> bool:
     """Visits the rows on both sides of each peak. False if they are so many that they wrap around and meet."""
     scales, best, taken, met = grid.scales, grid.points[_ROW_BEST], 0, False
     for peak in peaks:
         if len(peaks) > 1:
-            _orient(land, stars, grid, peak)
+            _orient(fit, eos, grid, peak)
         middle = min(int(np.sqrt(1 - 4 * peak[ETA]) / scales[_ASYMMETRY_STEP]), rows - 1)
         copy(peak, best)
-        in_middle = _sum_row(land, stars, grid, middle)
+        in_middle = _sum_row(fit, eos, grid, middle)
         for side in (1, -1):
             copy(peak, best)
             row, last = middle + side, in_middle
             while last > -np.inf and 0 <= row < rows:
-                value, taken = _sum_row(land, stars, grid, row), taken + 1
+                value, taken = _sum_row(fit, eos, grid, row), taken + 1
                 met = met or (value == -np.inf and taken >= _SIDE - 2)
                 row, last = row + side, value if value > min(last, scales[_TOP] - DEPTH) else -np.inf
     return not met
 
 
 @subroutine
-def integrate(land: Landscape, stars: Stars, grid: Lattice, peaks: Array, fineness: float) -> float:
+def integrate(fit: Overlap, eos: EosTables, grid: Lattice, peaks: Array, fineness: float) -> float:
     """ln Z. A `fineness` above 1 multiplies the number of rows."""
-    widest, narrowest, needed, high = widest_asymmetry(stars, peaks[0, at.CHIRP_MASS]), np.inf, 6.0, 0
+    widest, narrowest, needed, high = widest_asymmetry(eos, peaks[0, ov.CHIRP_MASS]), np.inf, _LEAST_ROWS, 0
     while high < len(peaks) and peaks[high, HEIGHT] > peaks[0, HEIGHT] - DEPTH:  # the lattice must resolve each
-        sigma, reach = _orient(land, stars, grid, peaks[high])
+        sigma, reach = _orient(fit, eos, grid, peaks[high])
         asymmetry, narrowest, high = np.sqrt(1 - 4 * peaks[high, ETA]), min(narrowest, sigma), high + 1
-        needed = max(needed, 3 * widest / (np.sqrt(asymmetry**2 + 4 * reach) - asymmetry))
+        needed = max(needed, _ROWS_PER_PEAK * widest / (np.sqrt(asymmetry**2 + 4 * reach) - asymmetry))
     rows, scales = int(np.ceil(fineness * needed)), grid.scales
     while True:
         scales[_ASYMMETRY_STEP], scales[_TIME_SPACING], scales[_TOP] = widest / rows, _TIME_STEP * narrowest, -np.inf
-        fits, total = _explore(land, stars, grid, peaks[:high], rows), 0.0
+        fits, total = _explore(fit, eos, grid, peaks[:high], rows), 0.0
         for cell in grid.visited[1 : grid.visited[0] + 1]:
             total += np.exp(grid.cells[cell] - scales[_TOP])
             grid.cells[cell] = -np.inf

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tidings.arrays import Array
-from tidings.bias.population import ALIASES, read_columns
-from tidings.bias.setup import Band, Sources
+from tidings.bias.band import Band
+from tidings.bias.setup import Sources
+from tidings.bias.source_table import ALIASES, read_columns
 from tidings.detectors.network import project
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
@@ -23,12 +24,12 @@ _MAX_BATCHES_WITHOUT_DETECTION = 20
 
 
 def _network_snr(band: Band, masses: Array, distance: Array, rng: np.random.Generator) -> Array:
-    """For detector-frame masses, at an isotropic direction and orientation."""
+    """For detector-frame masses, at an isotropic direction and orientation, with the amplitude of the guide."""
     ra, psi = rng.uniform(0, 2 * np.pi, (2, len(distance)))
     sin_dec, cos_theta_jn = rng.uniform(-1, 1, (2, len(distance)))
     response = project(band.network, ra, sin_dec, cos_theta_jn, psi)[0]
     power = np.sum(np.abs(response.T) ** 2 * band.norms(masses.sum(0)), axis=1)
-    return -taylorf2.amplitude(chirp_mass(*masses), distance) * np.sqrt(power)
+    return taylorf2.amplitude(chirp_mass(*masses)) * np.sqrt(power) / distance
 
 
 def _drawn(forecast: Forecast, population: Population, rng: np.random.Generator) -> dict[str, Array]:
@@ -106,11 +107,7 @@ def detected_sources(
             )
     table = pd.concat(kept)
     c = {name: column.to_numpy() for name, column in table.iloc[rng.permutation(len(table))[:count]].items()}
-    taylorf2.require_small_eccentricity(
-        taylorf2.TaylorF2(eccentricity_frequency=forecast.analysis.waveform.eccentricity_frequency),
-        c["eccentricity"].max(),
-        forecast.analysis.minimum_frequency,
-    )
+    taylorf2.require_small_eccentricity(band.waveform.guide, c["eccentricity"].max(), band.low)
     masses = np.array([c["mass_1_source"], c["mass_2_source"]])
     tides = truth.deformability(masses, rng.random(masses.shape))
     masses = masses * (1 + c["redshift"])

@@ -61,6 +61,8 @@ class Population(Strict):
 
 
 class Forecast(Strict):
+    """One source or a population, its true equation of state, and the rivals. docs/forecast.md gives each key."""
+
     true_eos: EosSource
     eos: list[EosSource] = [EosSource(source=name) for name in PAPER_MODELS]
     analysis: Analysis = Analysis()

@@ -1,24 +1,32 @@
 """Whether the prior can hold the source: an injection's truth, and the likelihood beyond the user's bounds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from tidings.arrays import Array
+from tidings.detectors.data import Data
 from tidings.errors import CheckError, TidingsError
-from tidings.inference.locate import PILOT_BANDS, Focus
-from tidings.likelihood.binning import Quadrature
+from tidings.inference.locate import LocalLikelihood
+from tidings.likelihood.binning import SummaryData
+from tidings.samplers.annealing import anneal
 from tidings.samplers.prior import Marginal, Prior
 from tidings.samplers.space import Space
-from tidings.samplers.walk import anneal
-from tidings.waveforms import parameters as at
+from tidings.waveforms.parameters import (
+    COMPONENT_TIDES,
+    MASSES,
+    NAMES,
+    SPINS,
+    to_points,
+)
+from tidings.waveforms.waveform import Waveform
 
 # A gain in ln L of 4σ. If the source is within one bound, noise gives that much beyond it in under 1 of 30,000 runs.
 CLEAR_GAIN = 8.0
 UNMEASURABLE = 0.5  # in ln L: 1σ. A fixed value that costs less is the truth, rounded
 _NEAR = 4.0  # in σ of the posterior; a bound that is farther from its median cuts nothing off
-_WALKERS = 96
+_WALKERS, _BANDS = 96, 32  # few, since this check may add only a tenth to a run's time
 _STUDY = "To study a wrong prior, set 'allow_wrong_prior: true'."
 # Where each parameter ends by nature, or (for spins, q and e0) by the waveform's validity.
 _NATURAL = {
@@ -26,7 +34,7 @@ _NATURAL = {
     "eccentricity": (0.0, 0.2),
     "delta_lambda_tilde": (-np.inf, np.inf),
     "time": (-np.inf, np.inf),
-    **dict.fromkeys(at.SPINS, (-0.99, 0.99)),
+    **dict.fromkeys(SPINS, (-0.99, 0.99)),
     **dict.fromkeys(("cos_theta_jn", "sin_dec"), (-1.0, 1.0)),
 }
 _PERIODS = {"ra": 2 * np.pi, "psi": np.pi / 2}  # the phase makes up for a quarter turn of ψ
@@ -38,13 +46,12 @@ def _as_users_know(name: str, values: Array | list[float], epoch: float) -> tupl
     return name, convert(np.asarray(values))
 
 
-def require_truth_within(
-    prior: Prior, truth: Mapping[str, float], grid: Callable[[], Quadrature], epoch: float
-) -> None:
+def require_truth_within(prior: Prior, truth: Mapping[str, float], data: Data, waveform: Waveform) -> None:
     """Refuse an injection that the prior excludes. A circular template for an eccentric signal is the one exception."""
-    true = dict(zip(at.NAMES, at.to_points(truth, epoch)[0], strict=True))
-    for name in sorted(prior.marginals.keys() | prior.constraints.keys(), key=at.NAMES.index):
-        (low, high), value = prior.without(tuple(prior.fixed)).bounds(name), true[name]
+    epoch, varying = data.epoch, prior.without(tuple(prior.fixed))
+    true = dict(zip(NAMES, to_points(truth, epoch)[0], strict=True))
+    for name in sorted(prior.marginals.keys() | prior.constraints.keys(), key=NAMES.index):
+        (low, high), value = varying.bounds(name), true[name]
         if name in _PERIODS:
             value = low + (value - low + 1e-9) % _PERIODS[name] - 1e-9
         if not low - 1e-6 <= value <= high + 1e-6:
@@ -55,13 +62,13 @@ def require_truth_within(
             )
     # In the prior's own form of the masses and tides, so that a fixed one takes effect.
     given = {name: value for name, value in true.items() if prior.has(name) or name == "eccentricity"}
-    given |= {name: true[name] for name in at.TIDES[:2] if prior.family is not None}
+    given |= {name: true[name] for name in COMPONENT_TIDES if prior.family is not None}
     wrong = {name: value for name, value in prior.fixed.items() if not np.isclose(value, true[name], 1e-9, 1e-9)}
     for name, value in wrong.items():
         if name == "eccentricity" and value == 0:
             continue
-        points = at.to_points(given | {name: np.array([true[name], value])}, epoch)
-        if np.ptp(grid().ln_likelihood(points)) > UNMEASURABLE:
+        points = to_points(given | {name: np.array([true[name], value])}, epoch)
+        if np.ptp(SummaryData.full_grid(data, waveform).ln_likelihood(points)) > UNMEASURABLE:
             theirs, values = _as_users_know(name, [true[name], value], epoch)
             raise TidingsError(
                 f"The injection's {theirs} is {values[0]:.10g}, but the prior fixes it at {values[1]:.10g}. Give it a "
@@ -73,16 +80,16 @@ def _beyond(prior: Prior, posterior: Array) -> dict[str, tuple[float, float]]:
     """Wider bounds for each parameter whose posterior comes near a bound that is not natural."""
     wider = {}
     for name in sorted(prior.marginals.keys() | prior.constraints.keys()):
-        (low, high), values = prior.bounds(name), posterior[:, at.NAMES.index(name)]
+        (low, high), values = prior.bounds(name), posterior[:, NAMES.index(name)]
         if low == high or high - low > 0.99 * _PERIODS.get(name, np.inf):
             continue
         least, most = _NATURAL.get(name, (0.0, np.inf))
         reach = 0.1 if name == "time" else 2 * (high - low)
         if name in _PERIODS:
             least, most = (low + high + np.array([-1, 1]) * _PERIODS[name]) / 2
-        elif name in (*at.MASSES, "luminosity_distance") and name != "mass_ratio":
+        elif name in (*MASSES, "luminosity_distance") and name != "mass_ratio":
             least, most = low / 3, high * 3
-        elif name in at.SPINS:
+        elif name in SPINS:
             reach = 2.0
         near = np.abs(np.median(values) - np.array([low, high])) < _NEAR * values.std()
         ends = np.where(near, [min(low, max(least, low - reach)), max(high, min(most, high + reach))], [low, high])
@@ -91,13 +98,13 @@ def _beyond(prior: Prior, posterior: Array) -> dict[str, tuple[float, float]]:
     return wider
 
 
-def require_room(prior: Prior, focus: Focus, epoch: float, seed: int) -> float:
+def require_room(prior: Prior, local: LocalLikelihood, epoch: float, seed: int) -> float:
     """Refuse a prior that cuts the posterior off while the data clearly prefer the far side of the cut.
 
     Walkers are annealed with the bounds that the posterior touches moved out. Along a ridge that a bound merely trims
     they gain nothing in ln L, however far they go. Returns the gain over its threshold.
     """
-    wider = _beyond(prior, focus.posterior)
+    wider = _beyond(prior, local.posterior)
     if not wider:
         return 0.0
     freed = replace(
@@ -105,13 +112,12 @@ def require_room(prior: Prior, focus: Focus, epoch: float, seed: int) -> float:
         marginals=prior.marginals | {name: Marginal.flat(*wider[name]) for name in wider.keys() & prior.marginals},
         constraints=prior.constraints | {name: wider[name] for name in wider.keys() & prior.constraints},
     )
-    rule = focus.fine.about(focus.peak.point).compress(focus.fine.edges(PILOT_BANDS // 2))
-    space = Space(freed, rule, focus.peak, focus.window, focus.is_rugged)
+    space = Space(freed, local.fine.rebin(_BANDS, local.peak), local.peak, local.window, local.is_rugged)
     points = space.points(anneal(space, _WALKERS, np.random.default_rng([seed, 1]))[0].x)
-    gain = focus.fine.ln_likelihood(points).max() - focus.fine.ln_likelihood(focus.peak.point[None])[0]
+    gain = local.fine.ln_likelihood(points).max() - local.fine.ln_likelihood(local.peak.point[None])[0]
     cuts = {}  # by how many of the walkers' σ they went past each bound
     for name in wider:
-        values = points[:, at.NAMES.index(name)]
+        values = points[:, NAMES.index(name)]
         preferred = float(np.median(values))
         if excess := abs(preferred - (bound := np.clip(preferred, *prior.bounds(name)))):
             theirs, (bound, preferred) = _as_users_know(name, [bound, preferred], epoch)

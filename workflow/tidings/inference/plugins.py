@@ -43,17 +43,18 @@ class _CompiledSampler(bilby.core.sampler.Sampler):
         likelihood, result, seed = self.likelihood, self.result, self.kwargs["seed"]
         epoch = likelihood.data.epoch
         prior = tabulate(self.priors, epoch, likelihood.prior.redshift, likelihood.prior.family)
-        found = explore(likelihood.grid, likelihood.focus, prior, self.sampler_in, seed, self.kwargs.pop("checkpoint"))
-        likelihood.focus, draws = found.focus, found.draws
+        found = explore(likelihood.grid, likelihood.local, prior, self.sampler_in, seed, self.kwargs.pop("checkpoint"))
+        likelihood.local, draws = found.local, found.draws
         rng = np.random.default_rng(seed)
 
         columns = parameters.from_points(found.points, epoch)
         # Taken again at the stored values, since GPS times round to 0.2 µs.
         points = parameters.to_points(columns, epoch)
-        overlaps = found.focus.rule.inner_products(points)[0]
+        overlaps = found.local.coarse.inner_products(points)[0]
+        # Given the rest, the marginalized phase φ has a von Mises density in 2φ (Thrane and Talbot 2019, appendix C).
         columns["phase"] = (rng.vonmises(-np.angle(overlaps), np.abs(overlaps)) / 2) % np.pi
         columns["phase"] += np.pi * rng.integers(2, size=len(points))
-        columns["log_likelihood"] = found.focus.rule.ln_likelihood(points)
+        columns["log_likelihood"] = found.local.coarse.ln_likelihood(points)
         columns["log_prior"] = np.sum(
             [self.priors[key].ln_prob(columns[key]) for key in self.search_parameter_keys], axis=0
         )

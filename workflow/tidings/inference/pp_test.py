@@ -1,4 +1,4 @@
-"""The P-P test: over injections drawn from the prior, the truth's rank among the samples must be uniform."""
+"""The P-P test (Cook, Gelman and Rubin 2006): for injections from the prior, the truth's rank must be uniform."""
 
 import tempfile
 from pathlib import Path
@@ -10,13 +10,14 @@ from scipy import stats
 
 from tidings.detectors.injection import simulate
 from tidings.errors import CheckError
-from tidings.inference.run import prepare, sample, waveform_model
-from tidings.likelihood.binning import Quadrature
+from tidings.inference.run import prepare, recovery_waveform, sample
+from tidings.likelihood.binning import SummaryData
 from tidings.samplers.prior_file import read_priors
 from tidings.settings import Injection, Run, Sampler
 from tidings.waveforms import parameters
 
 MIN_SNR = 10.0
+_MOST_GAIN = 3.0  # in SNR, of the best template over the true one
 _TEMPLATE = Run.model_validate(
     {
         "detectors": ["H1", "L1", "V1"],
@@ -32,23 +33,23 @@ RANKED = (
 )  # fmt: skip
 
 
-def _matched_snr(rule: Quadrature, point: np.ndarray) -> float:
-    overlaps, norms = rule.inner_products(point.reshape(1, -1))
+def _matched_snr(summary: SummaryData, point: np.ndarray) -> float:
+    overlaps, norms = summary.inner_products(point.reshape(1, -1))
     return float(np.abs(overlaps[0]) / np.sqrt(norms[0]))
 
 
 def _is_detected(run: Run, injection: Injection) -> bool:
     """Judged by the best template's matched-filter SNR. A cut on the true SNR would break the test."""
-    model = waveform_model(run)
-    data, truth = simulate(run, injection, model)
-    at_truth = _matched_snr(Quadrature.full_grid(data, model), parameters.to_points(truth, data.epoch))
-    if not 7 < at_truth < MIN_SNR:  # the best template does at least as well as the true one, and not 3 better
+    waveform = recovery_waveform(run)
+    data, truth = simulate(run, injection, waveform)
+    at_truth = _matched_snr(SummaryData.full_grid(data, waveform), parameters.to_points(truth, data.epoch))
+    if not MIN_SNR - _MOST_GAIN < at_truth < MIN_SNR:
         return at_truth >= MIN_SNR
     try:
-        focus = prepare(run)[0].focus
+        local = prepare(run)[0].local
     except CheckError:
         return False
-    return _matched_snr(focus.rule, focus.peak.point) >= MIN_SNR
+    return _matched_snr(local.coarse, local.peak.point) >= MIN_SNR
 
 
 def detected_injection(seed: int, index: int) -> Run:

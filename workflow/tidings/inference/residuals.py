@@ -1,4 +1,7 @@
-"""Whether the best template explains real data: in time and frequency along its track, and in each detector alone."""
+"""Whether the best template explains real data: in time and frequency along its track, and in each detector alone.
+
+The whitened residual is filtered with sine-Gaussian tiles, as in a Q-transform (Chatterji et al. 2004).
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,7 +14,8 @@ from tidings.arrays import Array
 from tidings.detectors.data import Data
 from tidings.detectors.glitches import LOUD, in_time
 from tidings.errors import CheckError
-from tidings.inference.locate import Focus
+from tidings.inference.locate import LocalLikelihood
+from tidings.likelihood.consistency import incoherent_snr_squared
 from tidings.waveforms.binary import chirp_time
 
 FALSE_ALARM_RATE = 1e-3  # of each test, per run in Gaussian noise; at most, since its trials are not independent
@@ -91,15 +95,15 @@ def require_clean_track(residual: Data, template: Data, chirp_mass: float) -> fl
     return float(loudest.snr / threshold)
 
 
-def require_coherence(focus: Focus, has_free_sky: bool) -> float:
+def require_coherence(local: LocalLikelihood, has_free_sky: bool) -> float:
     """Refuse a direction from which the detectors see less of the signal together than each does alone.
 
     Alone, each has its own amplitude, phase and time, which in noise gain a χ² with two degrees of freedom at the best
     of its peaks. Returns the gain in SNR² over its threshold.
     """
-    (overlap,), (norm,) = focus.fine.inner_products(focus.peak.point[None])
-    together, alone = abs(overlap) ** 2 / norm, focus.fine.incoherent_snr_squared(focus.peak.point)
-    count = len(focus.peak.snr)
+    (overlap,), (norm,) = local.fine.inner_products(local.peak.point[None])
+    together, alone = abs(overlap) ** 2 / norm, incoherent_snr_squared(local.fine, local.peak.point)
+    count = len(local.peak.snr)
     threshold = chi2.isf(FALSE_ALARM_RATE / _PEAKS_IN_NOISE ** (count - 1), 2 * count)
     threshold += 2 * CALIBRATION_ERROR**2 * alone
     if alone - together > threshold:

@@ -11,6 +11,8 @@ from tidings.files import reading
 
 
 class Result(NamedTuple):
+    """One run's result."""
+
     name: str
     posterior: pd.DataFrame
     truth: dict[str, float]  # empty for real data
@@ -20,6 +22,14 @@ class Result(NamedTuple):
 
 
 def read_result(path: Path | str) -> Result:
+    """Read a file that `sample` wrote, in any release.
+
+    Returns:
+        Its posterior, as a table under Bilby's names, with the injection and the record of how it was made.
+
+    Raises:
+        TidingsError: if the file is damaged, or is not one of ours.
+    """
     with reading(path), h5py.File(path) as file:
         injected = file["injection_parameters"]
         return Result(

@@ -1,4 +1,7 @@
-"""The `bilby` engine: stock multiband likelihood, stock samplers, and our checks on what they return."""
+"""The `bilby` engine: stock multiband likelihood (Morisaki 2021), stock samplers, and our checks on what they return.
+
+It is the reference for correctness, and the way to calibration errors and to LAL's other waveforms.
+"""
 
 import copy
 import logging
@@ -18,7 +21,7 @@ from tidings.inference.likelihood import CompiledLikelihood
 from tidings.samplers.prior import Prior
 from tidings.samplers.prior_file import tabulate
 from tidings.settings import Run
-from tidings.waveforms import parameters as at
+from tidings.waveforms.parameters import at, from_points, to_points
 
 MAX_LN_LIKELIHOOD_ERROR = 0.1  # spread of multiband less full grid; a constant offset leaves the posterior alone
 _DYNESTY = {"sample": "acceptance-walk", "naccept": 20, "check_point_plot": False, "print_method": "interval-20"}
@@ -86,8 +89,8 @@ def _is_whole(path: Path) -> bool:
 
 def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folder: Path) -> bilby.result.Result:
     """The compiled search has found the signal. It sets the band and the window in chirp mass, and nothing else."""
-    data, prior, cloud = located.data, located.prior, located.focus.peak.cloud
-    middle, reach = cloud[:, at.CHIRP_MASS].mean(), max(2 * np.ptp(cloud[:, at.CHIRP_MASS]), 0.001)
+    data, prior, cloud = located.data, located.prior, located.local.peak.cloud
+    middle, reach = cloud[:, at.chirp_mass].mean(), max(2 * np.ptp(cloud[:, at.chirp_mass]), 0.001)
     narrowed, mass_priors, ln_factor = _narrowed(priors, prior, middle - reach, middle + reach)
     rng = np.random.default_rng(run.seed)
     narrowed_tables = tabulate(narrowed, data.epoch, prior.redshift, prior.family)
@@ -96,21 +99,19 @@ def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folde
     def with_derived(sample: dict[str, Any]) -> dict[str, Any]:
         fixed = {name: entry.peak for name, entry in narrowed.items() if hasattr(entry, "peak")}
         complete = generator.parameter_conversion(fixed | dict(sample))[0]
-        derived = at.from_points(at.to_points(complete, data.epoch), data.epoch)
+        derived = from_points(to_points(complete, data.epoch), data.epoch)
         return {name: values.reshape(np.shape(next(iter(sample.values())))) for name, values in derived.items()}
 
-    instruments = stock_likelihood.as_interferometers(data)
-    generator = stock_likelihood.waveform_generator(instruments, located.grid.model, prior, run.waveform.approximant)
+    instruments, approximant = stock_likelihood.as_interferometers(data), run.waveform.approximant
+    generator = stock_likelihood.waveform_generator(instruments, located.grid.waveform, prior, approximant)
     for instrument in instruments:
-        if calibration := run.detectors[
-            instrument.name.rstrip("123") if "ET" in instrument.name else instrument.name
-        ].calibration:
+        if calibration := run.detectors[stock_likelihood.site_of(instrument.name)].calibration:
             narrowed.update(stock_likelihood.add_calibration(instrument, calibration))
     if narrowed.constraint_keys:
         narrowed.conversion_function = with_derived
     bilby.core.utils.random.seed(run.seed)
     source = {name: value for name, value in narrowed.sample().items() if name not in ("mass_1", "mass_2")}
-    stock_likelihood.require_dominant_mode(generator, source | {"chirp_mass": middle}, run.waveform.approximant)
+    stock_likelihood.require_dominant_mode(generator, source | {"chirp_mass": middle}, approximant)
     likelihood = (_WithMassPrior if mass_priors else MBGravitationalWaveTransient)(
         instruments, generator, reference_chirp_mass=middle - reach, phase_marginalization=True, priors=narrowed
     )

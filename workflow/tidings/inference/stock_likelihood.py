@@ -4,8 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import bilby
-import lal
-import lalsimulation as lalsim
 import numpy as np
 from bilby.gw.conversion import convert_to_lal_binary_neutron_star_parameters
 
@@ -15,44 +13,19 @@ from tidings.detectors.observatory import interferometers
 from tidings.errors import TidingsError
 from tidings.samplers.prior import Prior
 from tidings.settings import Calibration
-from tidings.waveforms.taylorf2 import TaylorF2
+from tidings.waveforms.lal import source_model
+from tidings.waveforms.waveform import Waveform
 
 
-def lal_taylorf2(
-    frequency_array: Array,
-    mass_1: float,
-    mass_2: float,
-    chi_1: float,
-    chi_2: float,
-    lambda_1: float,
-    lambda_2: float,
-    eccentricity: float,
-    luminosity_distance: float,
-    theta_jn: float,
-    phase: float,
-    **options: Any,
-) -> dict[str, Array]:
-    """A Bilby source model for LAL's TaylorF2Ecc: Bilby has none with both tides and eccentricity, or a negative Λ."""
-    model, settings = TaylorF2(*options["model"]), lal.CreateDict()
-    lalsim.SimInspiralWaveformParamsInsertPNTidalOrder(settings, int(2 * model.tidal_order))
-    lalsim.SimInspiralWaveformParamsInsertEccentricityFreq(settings, model.eccentricity_frequency)
-    lal.DictInsertREAL8Value(settings, "lambda1", lambda_1)
-    lal.DictInsertREAL8Value(settings, "lambda2", lambda_2)
-    if model.love_quadrupoles:
-        lalsim.SimInspiralSetQuadMonParamsFromLambdas(settings)
-    frequencies = lal.CreateREAL8Vector(len(options["frequencies"]))
-    frequencies.data = options["frequencies"]
-    strain = lalsim.SimInspiralTaylorF2CoreEcc(
-        frequencies, phase, mass_1 * lal.MSUN_SI, mass_2 * lal.MSUN_SI, 0.0, 0.0, luminosity_distance * 1e6 * lal.PC_SI,
-        eccentricity, settings, lalsim.SimInspiralTaylorF2AlignedPhasing(mass_1, mass_2, chi_1, chi_2, settings),
-    ).data.data  # fmt: skip
-    return {"plus": strain * (1 + np.cos(theta_jn) ** 2) / 2, "cross": -1j * np.cos(theta_jn) * strain}
+def site_of(interferometer: str) -> str:
+    return "ET" if interferometer.startswith("ET") else interferometer
 
 
 def as_interferometers(data: Data) -> bilby.gw.detector.InterferometerList:
+    """The same data, noise and band, as Bilby holds them."""
     sampling_frequency = 2 ** int(np.ceil(np.log2(2.2 * data.frequencies[-1])))
     bins = np.rint(data.frequencies * data.duration).astype(int)
-    instruments = {one.name: one for name in data.names for one in interferometers("ET" if "ET" in name else name)}
+    instruments = {one.name: one for name in data.names for one in interferometers(site_of(name))}
     for name, strain, psd in zip(data.names, data.strain, data.psd, strict=True):
         instrument, padded = instruments[name], np.zeros(int(sampling_frequency * data.duration) // 2 + 1, complex)
         padded[bins] = strain
@@ -68,7 +41,10 @@ def as_interferometers(data: Data) -> bilby.gw.detector.InterferometerList:
 
 
 def add_calibration(instrument: bilby.gw.detector.Interferometer, calibration: Calibration) -> dict[str, Any]:
-    """Give the instrument a spline for its calibration error, and return the priors of its nodes."""
+    """Give the instrument a spline for its calibration error, and return the priors of its nodes.
+
+    The signal is multiplied by (1 + δA(f)) exp(i δφ(f)), both cubic in ln f (Farr, Farr and Littenberg 2014).
+    """
     band = instrument.minimum_frequency, instrument.maximum_frequency
     instrument.calibration_model = bilby.gw.calibration.CubicSpline(
         f"recalib_{instrument.name}_", *band, calibration.nodes
@@ -95,23 +71,10 @@ def _conversion(prior: Prior) -> Callable[[dict[str, Any]], tuple[dict[str, Any]
 
 
 def waveform_generator(
-    instruments: bilby.gw.detector.InterferometerList, model: TaylorF2, prior: Prior, approximant: str
+    instruments: bilby.gw.detector.InterferometerList, waveform: Waveform, prior: Prior, approximant: str
 ) -> bilby.gw.WaveformGenerator:
     """A generator for a sequence of frequencies, as the multiband likelihood needs."""
-    source: Callable[..., Any] = bilby.gw.source.binary_neutron_star_frequency_sequence
-    arguments: dict[str, Any] = {"waveform_approximant": approximant, "reference_frequency": 20.0}
-    beyond_bilby = prior.varies_from_zero("eccentricity") or not model.love_quadrupoles
-    if approximant.lower() != "taylorf2":
-        if beyond_bilby:
-            raise TidingsError(
-                f"{approximant} takes neither eccentricity nor a negative Λ. Use TaylorF2, or a circular prior "
-                "on lambda_1 and lambda_2."
-            )
-    elif beyond_bilby:
-        source, arguments = lal_taylorf2, {"model": [float(value) for value in model]}
-    else:
-        arguments = {"waveform_approximant": "TaylorF2", "reference_frequency": 0.0}
-        arguments["pn_tidal_order"] = int(2 * model.tidal_order)
+    source, arguments = source_model(approximant, waveform.guide, prior.bounds("eccentricity") != (0, 0))
     if prior.family is not None and len(prior.family.branches) > 1:
         raise TidingsError(f"{prior.family.name} has twin stars, which only the compiled engine samples.")
     return bilby.gw.WaveformGenerator(

@@ -1,4 +1,7 @@
-"""The part of a result file that rebuilds its likelihood. It holds numbers only, and h5py alone reads it."""
+"""The part of a result file that rebuilds its likelihood. It holds numbers and names only, and h5py alone reads it.
+
+Formats 1 and 2 hold TaylorF2's weights over a reference waveform, and their best point as a bare row.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,33 +13,53 @@ from tidings.arrays import Array
 from tidings.detectors.network import Network
 from tidings.eos.family import Branch, Family
 from tidings.errors import TidingsError
-from tidings.likelihood.binning import Quadrature
+from tidings.likelihood.binning import SummaryData
+from tidings.samplers.peak import find_peak
 from tidings.samplers.prior import CELLS, Marginal, Prior
-from tidings.waveforms.parameters import NAMES
-from tidings.waveforms.taylorf2 import TERMS, TaylorF2
+from tidings.waveforms import taylorf2
+from tidings.waveforms.parameters import NAMES, from_points
+from tidings.waveforms.taylorf2 import TaylorF2
+from tidings.waveforms.waveform import waveform_named
+
+_ROW_OF_FORMAT_1 = (
+    "chirp_mass", "mass_ratio", "mass_1", "mass_2", "total_mass", "chi_1", "chi_2", "chi_eff", "lambda_1", "lambda_2",
+    "lambda_tilde", "delta_lambda_tilde", "eccentricity", "luminosity_distance", "cos_theta_jn", "psi", "ra", "sin_dec",
+    "time",
+)  # fmt: skip
+_WALKERS = 400
+_FROZEN = 1000.0  # an inverse temperature at which walkers lie within 0.03 σ of the maximum
 
 
 @dataclass(frozen=True)
 class StoredLikelihood:
-    fine: Quadrature
+    """A run's likelihood and prior."""
+
+    fine: SummaryData
     prior: Prior
     best: Array  # the point at the peak
     epoch: float
 
+    def maximum(self, points: Array, seed: int = 0) -> dict[str, float]:
+        """The parameters of greatest likelihood within the prior's bounds, sought from the best of the run's points."""
+        start = self.fine.peak_at(points[np.argmax(self.fine.ln_likelihood(points))], points[:200])
+        found = find_peak(self.fine, self.prior, start, _WALKERS, np.random.default_rng(seed), (_FROZEN,))
+        return {name: float(value) for name, value in from_points(found.best, self.epoch).items()}
+
     def to_dict(self) -> dict[str, Any]:
         fine, prior = self.fine, self.prior
-        arrays = {name: getattr(fine, name) for name in ("frequencies", "weights", "power", "reference", "arrivals")}
+        arrays = {name: getattr(fine, name) for name in ("frequencies", "weights", "power", "origins")}
         if prior.family is not None:
             branches = {str(i): np.array(branch) for i, branch in enumerate(prior.family.branches)}
             arrays["family"] = {"collapses": prior.family.collapses, "branches": branches}
         return arrays | {
-            "model": fine.model._asdict(),
+            "waveform": fine.waveform.name,
+            "model": fine.waveform.guide._asdict(),
             "network": fine.network._asdict(),
             "marginals": {name: marginal._asdict() for name, marginal in prior.marginals.items()},
             "fixed": prior.fixed,
             "constraints": {name: np.array(bounds) for name, bounds in prior.constraints.items()},
             "redshift": np.nan if prior.redshift is None else prior.redshift,
-            "best": self.best,
+            "best": dict(zip(NAMES, self.best, strict=True)),
             "epoch": self.epoch,
         }
 
@@ -53,18 +76,23 @@ class StoredLikelihood:
             return float(array(name))
 
         detectors, nodes = group["weights"].shape
-        model = TaylorF2(
-            number("model/tidal_order"), number("model/eccentricity_frequency"), bool(number("model/love_quadrupoles"))
-        )
+        order, frequency, love = (number(f"model/{name}") for name in TaylorF2._fields)
         network = Network(
             array("network/tensors", detectors, 3, 3),
             array("network/vertices", detectors, 3),
             number("network/sidereal_angle"),
         )
-        fine = Quadrature(
-            model, network, array("frequencies", nodes), array("weights", detectors, nodes, kind=complex),
-            array("power", detectors, nodes), array("reference", TERMS), array("arrivals", detectors),
-        )  # fmt: skip
+        f, power = array("frequencies", nodes), array("power", detectors, nodes)
+        weights = array("weights", detectors, nodes, kind=complex)
+        if "reference" in group:  # formats 1 and 2
+            reference = taylorf2.envelope(f) * np.exp(-1j * taylorf2.phase(array("reference", taylorf2.TERMS), f))
+            weights, power, origins = weights / reference, power / np.abs(reference) ** 2, array("arrivals", detectors)
+            best = dict(zip(_ROW_OF_FORMAT_1, array("best", len(_ROW_OF_FORMAT_1)), strict=True))
+        else:
+            origins, best = array("origins", detectors), {name: number(f"best/{name}") for name in NAMES}
+        name = group["waveform"].asstr()[()] if "waveform" in group else "TaylorF2"
+        waveform = waveform_named(name, TaylorF2(order, frequency, bool(love)))
+        fine = SummaryData(waveform, network, f, weights, power, origins)
         family = None
         if "family" in group:
             tables = (f"family/branches/{i}" for i in range(len(group["family/branches"])))
@@ -84,4 +112,4 @@ class StoredLikelihood:
             None if np.isnan(number("redshift")) else number("redshift"),
             family,
         )
-        return cls(fine, prior, array("best", len(NAMES)), number("epoch"))
+        return cls(fine, prior, np.array([best[name] for name in NAMES]), number("epoch"))

@@ -1,161 +1,152 @@
-"""The data as a quadrature rule: ⟨d|h⟩ is a weighted sum of h / h_reference over frequency nodes.
+"""The likelihood by relative binning (Cornish 2010; Zackay, Dai and Venumadhav 2018, arXiv:1806.08792).
 
-The full frequency grid is such a rule. Near the reference the ratio is smooth, so projecting the weights onto
-piecewise polynomials gives a rule with a few hundred nodes in place of a million.
+In Gaussian noise of one-sided spectrum S, and with the orbital phase marginalized (Veitch and Del Pozzo 2013),
+
+    ln L = ln I₀(|⟨d|h⟩|) − ⟨h|h⟩ / 2,    ⟨a|b⟩ = 4 Δf Σ_detectors Σ_f a*(f) b(f) / S(f),
+
+as a ratio to noise alone. In detector k the signal is a product of factors at each frequency:
+
+    h_k(f) = A(f) exp(−i Ψ(f))  ×  F_k / D  ×  exp(−2πi f t_k)
+
+The source's amplitude and phase are in `waveforms.waveform`. The antenna response F_k and the time of arrival t_k are
+in `detectors.network`. `kernel` multiplies and sums them. Calibration errors are left to `inference.stock`.
+
+The ratio of h to a nearby reference waveform is smooth, though both oscillate. So the sums over a million frequencies
+become sums over a few hundred nodes, with weights that hold the data. The papers take the ratio to be linear within
+each bin. We take a polynomial (see `bands`), which needs fewer nodes.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.polynomial import legendre
 from scipy.special import i0e
 
 from tidings.arrays import Array
 from tidings.detectors.data import Data
-from tidings.detectors.network import Network, project
+from tidings.detectors.network import Network, response_to
+from tidings.likelihood.bands import ORDER, band_edges, lagrange_bands
 from tidings.likelihood.kernel import Nodes, correlate
-from tidings.waveforms import parameters, taylorf2
-from tidings.waveforms.taylorf2 import TERMS, TaylorF2
+from tidings.waveforms.taylorf2 import PIECE, envelope
+from tidings.waveforms.waveform import Waveform
 
-ORDER = 8  # nodes in each band
-_PIECE = 8192
-_LAGS = np.linspace(-0.045, 0.045, 361)  # up to the Earth's light-crossing time, in seconds
-# Gauss-Legendre nodes integrate the signal to twice the order, and keep the noise in the weights independent.
-_ABSCISSAE, _WEIGHTS = legendre.leggauss(ORDER)
-MOMENTS_TO_WEIGHTS = (legendre.legvander(_ABSCISSAE, ORDER - 1) * (np.arange(ORDER) + 0.5) * _WEIGHTS[:, None]).T
+_FIRST_BANDS, _MOST_BANDS = 6, 400  # of `fewest_nodes`
 
 
-def band_edges(low: float, high: float, bands: int, eccentric_bands: int = 0) -> Array:
-    """Bands that resolve a change of chirp mass (at low frequency) and of time or tides (at high) alike.
+class Peak(NamedTuple):
+    """A source near the top of the likelihood."""
 
-    `eccentric_bands` more follow an eccentric phase, and the shift in time with which a circular template answers it.
-    """
-    f = np.geomspace(low, high * (1 + 1e-12), 2000)
-    *circular, eccentric = ((x - x[0]) / (x[-1] - x[0]) for x in (f ** (-5 / 3), np.log(f), f, f ** (-34 / 9)))
-    extra = eccentric_bands / bands
-    progress = sum(circular) + (eccentric + 2 * circular[2]) * extra
-    return np.interp(np.linspace(0, 3 + 3 * extra, bands + eccentric_bands + 1), progress, f)
-
-
-def legendre_bands(frequencies: Array, edges: Array) -> tuple[Array, Array, Array]:
-    """The nodes (bands, ORDER), each frequency's band, and that band's polynomials there (frequencies, ORDER)."""
-    band = (np.searchsorted(edges, frequencies, "right") - 1).clip(0, len(edges) - 2)
-    centre, half = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
-    polynomials = legendre.legvander((frequencies - centre[band]) / half[band], ORDER - 1)
-    return centre[:, None] + half[:, None] * _ABSCISSAE, band, polynomials
-
-
-def aim(network: Network, point: Array) -> tuple[Array, Array]:
-    """Each detector's response to the source at `point`, and the time at which it arrives."""
-    angles = point[[parameters.RA, parameters.SIN_DEC, parameters.COS_THETA_JN, parameters.PSI, parameters.TIME]]
-    response, delays = project(network, *angles)
-    return response, point[parameters.TIME] + delays
+    point: Array
+    snr: Array  # in each detector
+    arrivals: Array  # in each detector, from the epoch
+    cloud: Array  # points that span the peak, or the prior before it is known
 
 
 @dataclass(frozen=True)
-class Quadrature:
-    model: TaylorF2
+class SummaryData:
+    """The data as weights at frequency nodes, which may be the full grid. With h_k shifted to start at `origins`,
+
+    ⟨d|h⟩ = Σ_k Σ_n weights[k, n] h_k(f_n)    and    ⟨h|h⟩ = Σ_k Σ_n power[k, n] |h_k(f_n)|².
+    """
+
+    waveform: Waveform
     network: Network
     frequencies: Array  # (nodes,)
-    weights: Array  # (detectors, nodes), complex: 4 Δf d* h_reference / S, at unit amplitude
-    power: Array  # (detectors, nodes): 4 Δf f^(-7/3) / S
-    reference: Array  # phase coefficients
-    arrivals: Array  # the reference's time in each detector, from the epoch
+    weights: Array  # (detectors, nodes), complex
+    power: Array  # (detectors, nodes)
+    origins: Array  # (detectors,), in seconds from the epoch
 
     @classmethod
-    def full_grid(cls, data: Data, model: TaylorF2) -> Self:
-        f = data.frequencies
-        filters = 4 / data.duration * f ** (-7 / 6) / data.psd
-        weights = data.strain.conj() * filters * np.exp(-2j * np.pi * f * data.lead)
-        return cls(model, data.network, f, weights, filters * f ** (-7 / 6), np.zeros(TERMS), np.zeros(len(weights)))
+    def full_grid(cls, data: Data, waveform: Waveform) -> Self:
+        """The exact sums."""
+        power = 4 / data.duration / data.psd
+        weights = data.strain.conj() * power * np.exp(-2j * np.pi * data.frequencies * data.lead)
+        return cls(waveform, data.network, data.frequencies, weights, power, np.zeros(len(weights)))
 
-    def heterodyne(self, reference: Array, arrivals: Array) -> Self:
-        """The same rule, about another reference waveform."""
-        phase = taylorf2.phase(reference - self.reference, self.frequencies)
-        lags = arrivals - self.arrivals
+    def terms(self, amplitude: Array, phase: Array, arrivals: Array) -> tuple[Array, Array]:
+        """Each node's part of ⟨d|h⟩ and of ⟨h|h⟩, for a signal with this amplitude and phase in every detector."""
+        lags = arrivals - self.origins
         lags = lags[:1] if np.ptp(lags) == 0 else lags
-        weights = self.weights * np.exp(-1j * (phase + 2 * np.pi * np.outer(lags, self.frequencies)))
-        return replace(self, weights=weights, reference=reference, arrivals=arrivals)
+        signal = amplitude * np.exp(-1j * (phase + 2 * np.pi * np.outer(lags, self.frequencies)))
+        return self.weights * signal, self.power * amplitude**2
 
-    def about(self, point: Array) -> Self:
-        return self.heterodyne(parameters.coefficients_of(self.model, point), aim(self.network, point)[1])
+    def snr_density(self, point: Array) -> Array:
+        """Each node's part of the SNR² of a source overhead and face-on at 1 Mpc: (detectors, nodes)."""
+        return self.power * self.waveform.emit(self.frequencies, point)[0] ** 2
 
-    def _take(self, part: slice) -> Self:
-        return replace(
-            self, frequencies=self.frequencies[part], weights=self.weights[:, part], power=self.power[:, part]
-        )
+    def peak_at(self, point: Array, cloud: Array) -> Peak:
+        response, arrivals = response_to(self.network, point)
+        return Peak(point, np.abs(response) * np.sqrt(self.snr_density(point).sum(1)), arrivals, cloud)
 
     def between(self, low: float, high: float) -> Self:
         return self._take(slice(*np.searchsorted(self.frequencies, [low, high])))
 
-    def edges(self, bands: int) -> Array:
-        return band_edges(self.frequencies[0], self.frequencies[-1], bands)
+    def _take(self, part: slice) -> Self:
+        f, weights, power = self.frequencies[part], self.weights[:, part], self.power[:, part]
+        return replace(self, frequencies=f, weights=weights, power=power)
 
-    def compress(self, edges: Array) -> Self:
-        """The rule with ORDER nodes in each band; `edges` must enclose all present nodes."""
-        nodes, band, polynomials = legendre_bands(self.frequencies, edges)
+    def rebin(self, edges: Array | int, reference: Peak) -> Self:
+        """Relative binning: summary data with ORDER nodes in each band, which hold for sources near the reference.
+
+        With h₀ the reference waveform, the new weights are Σ_f weights(f) h₀(f) ℓ_n(f) / h₀(f_n), and those of ⟨h|h⟩
+        have |h₀|² in its place. h₀ has the amplitude of a plain inspiral, which never vanishes.
+
+        Args:
+            edges: of the bands, which must enclose all present nodes; or their number.
+        """
+        f = self.frequencies
+        nodes, band, lagrange = lagrange_bands(f, band_edges(f[0], f[-1], edges) if isinstance(edges, int) else edges)
         starts = np.flatnonzero(np.diff(band, prepend=-1))
+        nodes = nodes[band[starts]].ravel()  # a band may hold no frequency
+        phase, at_nodes = np.split(self.waveform.emit(np.concatenate([f, nodes]), reference.point)[1], [len(f)])
 
-        def project_onto_nodes(values: Array) -> Array:
-            moments = np.stack([np.add.reduceat(values * p, starts, axis=1) for p in polynomials.T], axis=-1)
-            return (moments @ MOMENTS_TO_WEIGHTS).reshape(len(values), -1)
+        def onto_nodes(terms: Array) -> Array:
+            sums = [np.add.reduceat(terms * one, starts, axis=1) for one in lagrange.T]
+            return np.stack(sums, axis=-1).reshape(len(terms), -1)
 
-        weights, power = project_onto_nodes(self.weights), project_onto_nodes(self.power)
-        return replace(self, frequencies=nodes[band[starts]].ravel(), weights=weights, power=power)
+        overlap, norm = map(onto_nodes, self.terms(envelope(f), phase, reference.arrivals))
+        weights, power = overlap * np.exp(1j * at_nodes) / envelope(nodes), norm / envelope(nodes) ** 2
+        return replace(self, frequencies=nodes, weights=weights, power=power, origins=reference.arrivals)
 
-    def economize(self, points: Array, tolerance: float, most_bands: int = 400) -> Self:
-        """A small rule whose ⟨d|h⟩ is within `tolerance` of this one's at the points: split the worst band first."""
+    def fewest_nodes(self, reference: Peak, tolerance: float) -> Self:
+        """`rebin` with few bands, yet with ln L within `tolerance` at the reference's cloud: split the worst first."""
 
         def error(low: float, high: float) -> float:
             part = self.between(low, high)
             if len(part.frequencies) <= ORDER:
                 return 0.0
-            small = part.compress(np.array([low, high]))
-            return float(np.abs(small.inner_products(points)[0] - part.inner_products(points)[0]).max())
+            exact = part.inner_products(reference.cloud)
+            binned = part.rebin(np.array([low, high]), reference).inner_products(reference.cloud)
+            return float(np.max(np.abs(binned[0] - exact[0]) + np.abs(binned[1] - exact[1]) / 2))
 
-        edges = list(self.edges(6))
-        errors = [error(edges[i], edges[i + 1]) for i in range(6)]
-        while np.linalg.norm(errors) > tolerance and len(errors) < most_bands:
+        edges = list(band_edges(self.frequencies[0], self.frequencies[-1], _FIRST_BANDS))
+        errors = [error(edges[i], edges[i + 1]) for i in range(_FIRST_BANDS)]
+        while np.linalg.norm(errors) > tolerance and len(errors) < _MOST_BANDS:
             i = int(np.argmax(errors))
             edges.insert(i + 1, np.sqrt(edges[i] * edges[i + 1]))
             errors[i : i + 1] = error(edges[i], edges[i + 1]), error(edges[i + 1], edges[i + 2])
-        return self.compress(np.array(edges))
+        return self.rebin(np.array(edges), reference)
 
     @cached_property
     def nodes(self) -> Nodes:
+        """The same, laid out for compiled code."""
         detectors, count = self.weights.shape
-        return Nodes(
-            self.model,
-            self.network,
-            np.vstack([taylorf2.basis(self.frequencies) / (2 * np.pi), self.frequencies]),
-            np.ascontiguousarray(np.stack([self.weights.real, self.weights.imag], axis=1)),
-            self.power.sum(1),
-            np.array(self.reference),
-            np.array(self.arrivals),
-            np.empty(TERMS),
-            np.empty((detectors, 3)),
-            np.empty(detectors, complex),
-            np.empty((3, count)),
-        )
+        weights = np.ascontiguousarray(np.stack([self.weights.real, self.weights.imag, self.power], axis=1))
+        room = np.empty((detectors, 3)), np.empty(detectors, complex), np.empty((2, count))
+        return Nodes(self.waveform.at(self.frequencies), self.network, weights, np.array(self.origins), *room)
 
     def inner_products(self, points: Array) -> tuple[Array, Array]:
-        """⟨d|h⟩ at zero phase and ⟨h|h⟩, for each point."""
-        if len(self.frequencies) > _PIECE:
-            starts = range(0, len(self.frequencies), _PIECE)
-            parts = [self._take(slice(start, start + _PIECE)).inner_products(points) for start in starts]
+        """⟨d|h⟩ at zero orbital phase and ⟨h|h⟩, for each point."""
+        if len(self.frequencies) > PIECE:
+            starts = range(0, len(self.frequencies), PIECE)
+            parts = [self._take(slice(start, start + PIECE)).inner_products(points) for start in starts]
             return np.sum([part[0] for part in parts], axis=0), np.sum([part[1] for part in parts], axis=0)
         overlaps, norms = np.empty(len(points), complex), np.empty(len(points))
         correlate(self.nodes, np.require(points, float, ["C", "W"]), overlaps, norms)
         return overlaps, norms
 
-    def incoherent_snr_squared(self, point: Array) -> float:
-        """The matched SNR² of a template that has its own amplitude, phase and time in each detector."""
-        series = self.about(point).weights @ np.exp(-2j * np.pi * np.outer(self.frequencies, _LAGS))
-        return float(np.sum(np.max(np.abs(series) ** 2, axis=1) / self.power.sum(1)))
-
     def ln_likelihood(self, points: Array) -> Array:
-        """The likelihood ratio to noise, marginalized over phase."""
+        """The likelihood ratio to noise, marginalized over phase, for each point."""
         overlaps, norms = self.inner_products(points)
         return np.log(i0e(np.abs(overlaps))) + np.abs(overlaps) - norms / 2

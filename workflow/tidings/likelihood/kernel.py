@@ -1,4 +1,4 @@
-"""The compiled likelihood: a small matrix product, and one sine and cosine for each node."""
+"""The compiled sums of relative binning (see `binning`): one sine and cosine for each node and time of arrival."""
 
 from typing import NamedTuple
 
@@ -7,39 +7,23 @@ import numpy as np
 from tidings.arrays import Array
 from tidings.detectors.network import Network, fill_antenna, fill_response
 from tidings.jit import formula, kernel
-from tidings.waveforms.parameters import (
-    CHI_1,
-    CHI_2,
-    CHIRP_MASS,
-    COS_THETA_JN,
-    DISTANCE,
-    ECCENTRICITY,
-    LAMBDA_1,
-    LAMBDA_2,
-    MASS_1,
-    MASS_2,
-    PSI,
-    RA,
-    SIN_DEC,
-    TIME,
-)
-from tidings.waveforms.taylorf2 import CIRCULAR_TERMS, TERMS, TaylorF2, amplitude, fill_coefficients
+from tidings.waveforms.parameters import at
+from tidings.waveforms.waveform import WaveformAtNodes, fill, set_guide
+
+_ASYMPTOTIC = 25  # from here on, five terms of I₀'s asymptotic series are good to 1e-7
+_SAME_TIME = 1e-9  # seconds
 
 
 class Nodes(NamedTuple):
-    """A `Quadrature`, laid out for the kernel, with room for the source in hand."""
+    """`SummaryData` laid out for the kernel. The last three are room for the source in hand."""
 
-    model: TaylorF2
+    waveform: WaveformAtNodes
     network: Network
-    basis: Array  # (TERMS + 1, nodes), in turns; the last row is the frequency
-    weights: Array  # (detectors, real and imaginary, nodes)
-    norms: Array  # (detectors,)
-    reference: Array  # (TERMS,)
-    arrivals: Array  # (detectors,)
-    coefficients: Array  # (TERMS,)
+    weights: Array  # (detectors, 3, nodes): the real and imaginary parts of those of ⟨d|h⟩, and those of ⟨h|h⟩
+    origins: Array  # (detectors,)
     antenna: Array  # (detectors, 3)
     response: Array  # (detectors,)
-    work: Array  # (3, nodes)
+    signal: Array  # (2, nodes)
 
 
 @formula
@@ -56,7 +40,8 @@ def cos_sin(turns: float) -> tuple[float, float]:
 
 @formula
 def ln_bessel_i0(x: float) -> float:
-    if x > 25:
+    """ln I₀(x), by the series of Abramowitz and Stegun, 9.7.1 and 9.6.12."""
+    if x > _ASYMPTOTIC:
         y = 1 / x
         series = 1 + y * (1 / 8 + y * (9 / 128 + y * (75 / 1024 + y * (3675 / 32768))))
         return x + 0.5 * np.log(series * series * y / (2 * np.pi))
@@ -68,61 +53,37 @@ def ln_bessel_i0(x: float) -> float:
 
 
 @formula
-def set_coefficients(nodes: Nodes, point: Array) -> None:
-    fill_coefficients(
-        nodes.coefficients,
-        nodes.model,
-        (point[MASS_1], point[MASS_2]),
-        (point[CHI_1], point[CHI_2]),
-        (point[LAMBDA_1], point[LAMBDA_2]),
-        point[ECCENTRICITY],
-        point[CHI_1] != 0 or point[CHI_2] != 0,
-        point[ECCENTRICITY] != 0,
-    )
-
-
-@formula
 def inner_products(nodes: Nodes, point: Array) -> tuple[complex, float]:
-    """⟨d|h⟩ at zero phase and ⟨h|h⟩, once the coefficients, antenna and response of `point` are set."""
-    basis, work, weights, change = nodes.basis, nodes.work, nodes.weights, nodes.coefficients
-    for k in range(TERMS):
-        change[k] -= nodes.reference[k]
-    count = basis.shape[1]
-    for n in range(count):
-        turns = 0.0
-        for k in range(CIRCULAR_TERMS):
-            turns += change[k] * basis[k, n]
-        work[0, n] = turns
-    if change[CIRCULAR_TERMS] != 0:
-        for n in range(count):
-            turns = 0.0
-            for k in range(CIRCULAR_TERMS, TERMS):
-                turns += change[k] * basis[k, n]
-            work[0, n] += turns
-
+    """⟨d|h⟩ at zero orbital phase and ⟨h|h⟩, once the guide, antenna and response of `point` are set."""
+    fill(nodes.waveform, point)
+    f, amplitude, phase = nodes.waveform.frequencies, nodes.waveform.amplitude, nodes.waveform.phase
+    weights, signal = nodes.weights, nodes.signal
     overlap, norm, last_lag = 0j, 0.0, np.inf
-    for k in range(len(nodes.norms)):
-        lag = point[TIME] + nodes.antenna[k, 2] - nodes.arrivals[k]
-        if abs(lag - last_lag) > 1e-9:  # under a fixed sky, all detectors share one lag
-            for n in range(count):
-                work[1, n], work[2, n] = cos_sin(work[0, n] + lag * basis[TERMS, n])
+    for k in range(len(weights)):
+        lag = point[at.time] + nodes.antenna[k, 2] - nodes.origins[k]
+        if abs(lag - last_lag) > _SAME_TIME:  # under a fixed sky, all detectors share one lag
+            for n in range(len(f)):
+                c, s = cos_sin(phase[n] * (0.5 / np.pi) + lag * f[n])
+                signal[0, n], signal[1, n] = amplitude[n] * c, amplitude[n] * s
             last_lag = lag
-        real = imaginary = 0.0
-        for n in range(count):
-            real += weights[k, 0, n] * work[1, n] + weights[k, 1, n] * work[2, n]
-            imaginary += weights[k, 1, n] * work[1, n] - weights[k, 0, n] * work[2, n]
+        real = imaginary = power = 0.0
+        for n in range(len(f)):
+            real += weights[k, 0, n] * signal[0, n] + weights[k, 1, n] * signal[1, n]
+            imaginary += weights[k, 1, n] * signal[0, n] - weights[k, 0, n] * signal[1, n]
+            power += weights[k, 2, n] * amplitude[n] * amplitude[n]
         response = nodes.response[k]
         overlap += response * complex(real, imaginary)
-        norm += (response.real**2 + response.imag**2) * nodes.norms[k]
-    scale = amplitude(point[CHIRP_MASS], point[DISTANCE])
+        norm += (response.real**2 + response.imag**2) * power
+    scale = 1 / point[at.luminosity_distance]
     return scale * overlap, scale * scale * norm
 
 
 @kernel
 def correlate(nodes: Nodes, points: Array, overlaps: Array, norms: Array) -> None:
+    """Write the inner products of each point."""
     for i in range(len(points)):
         point = points[i]
-        set_coefficients(nodes, point)
-        fill_antenna(nodes.antenna, nodes.network, point[RA], point[SIN_DEC], point[TIME])
-        fill_response(nodes.response, nodes.antenna, point[COS_THETA_JN], point[PSI])
+        set_guide(nodes.waveform, point)
+        fill_antenna(nodes.antenna, nodes.network, point[at.ra], point[at.sin_dec], point[at.time])
+        fill_response(nodes.response, nodes.antenna, point[at.cos_theta_jn], point[at.psi])
         overlaps[i], norms[i] = inner_products(nodes, point)

@@ -1,10 +1,12 @@
 """The coordinates in which samplers move, and the compiled map from them to a point with its prior and likelihood.
 
-In physical parameters the posterior is a thin, curved ridge. The coordinates straighten it:
+In physical parameters the posterior is a thin, curved ridge. The coordinates straighten it, in the spirit of Roulet et
+al. 2022 (arXiv:2207.03508):
 - chirp mass and effective spin are counted from the values that best make up for the other parameters' phase;
 - time is the arrival in the loudest detector, freed of its correlation with the phase;
-- distance is replaced by the amplitude in the network, and the sky is turned to the main baseline.
-The first two are shears, with a Jacobian of 1. A fixed parameter's coordinate holds the parameter itself.
+- distance is replaced by the SNR in the network, and the sky is turned to the main baseline.
+The first two are shears, with a Jacobian of 1, and follow the phase of the waveform's guide. A fixed parameter's
+coordinate holds the parameter itself. `window` chooses the coordinates for a prior and a peak.
 """
 
 from typing import NamedTuple
@@ -14,25 +16,47 @@ import numpy as np
 from tidings.arrays import Array
 from tidings.detectors.network import SIDEREAL_RATE, fill_antenna, fill_response
 from tidings.jit import formula, kernel
-from tidings.likelihood.kernel import Nodes, inner_products, ln_bessel_i0, set_coefficients
+from tidings.likelihood.kernel import Nodes, inner_products, ln_bessel_i0
+from tidings.samplers.prior import PriorTables, at_index, density_at
 from tidings.waveforms import binary
-from tidings.waveforms import parameters as at
-from tidings.waveforms.taylorf2 import TERMS
+from tidings.waveforms.parameters import at, set_masses, set_spins, set_tides
+from tidings.waveforms.waveform import set_guide
 
-LABELS = (
-    "chirp mass", "mass ratio", "effective spin", "spin difference", "tides", "tidal share", "eccentricity", "time",
-    "amplitude", "inclination", "polarization", "sky azimuth", "sky height",
-)  # fmt: skip
-CHIRP, RATIO, SPIN_A, SPIN_B, TIDE_A, TIDE_B, ECCENTRIC, ARRIVAL, SIZE, TILT, POLARIZATION, AZIMUTH, HEIGHT = range(13)
-# How masses and tides follow from their two coordinates.
+
+class Slots(NamedTuple):
+    """Where each coordinate lies in a row x."""
+
+    chirp_mass: int
+    mass_ratio: int
+    effective_spin: int  # or χ1, unless the spins are mixed
+    spin_difference: int  # or χ2
+    tides: int  # these two are read as the form of the tides says
+    tidal_share: int
+    eccentricity: int  # as a quantile of its prior
+    time: int
+    amplitude: int  # the SNR; or a distance that is fixed
+    inclination: int
+    polarization: int
+    sky_azimuth: int
+    sky_height: int
+
+
+slot = Slots(*range(len(Slots._fields)))
+# In the order of `parameters.EXTRINSIC`.
+EXTRINSIC_SLOTS = [slot.amplitude, slot.inclination, slot.polarization, slot.sky_azimuth, slot.sky_height]
+PERIODIC_SLOTS = (slot.polarization, slot.sky_azimuth)
+# The prior is a density in (Mc, q), in (m1, m2), or in the one mass that is not fixed.
 CHIRP_AND_RATIO, BOTH_MASSES, FIXED_MASS_1, FIXED_MASS_2 = range(4)
+# The two coordinates are (Λ1, Λ2), (Λ̃, Λ1's share of it), (Λ̃, δΛ̃), or each star's pick among a model's twins.
 COMPONENT_TIDES, SHARED_TIDES, TILDE_TIDES, EOS_TIDES, EOS_TIDES_OF_STAR_2 = range(5)
 
 
-class Chart(NamedTuple):
+class Coordinates(NamedTuple):
+    """How a row x becomes a point."""
+
     low: Array  # the box in coordinates
     high: Array
-    masses: int
+    masses: int  # one of the forms above
     tides: int
     mixed_spins: bool  # the coordinates are χ_eff and χ1 − χ2
     shear_passes: int  # none where the chirp mass is not free
@@ -40,38 +64,25 @@ class Chart(NamedTuple):
     sky_varies: bool
     sky_turned: bool
     orientation_varies: bool
-    size_is_amplitude: bool
-    loudest: int
+    amplitude_is_snr: bool
+    loudest: int  # detector
+    norms: Array  # each detector's SNR² for the centre, overhead and face-on at 1 Mpc
     centre: Array  # the point about which the shears are taken
-    anchor: Array  # its phase coefficients
-    shear: Array  # (chirp mass, χ_eff and time; TERMS)
+    anchor: Array  # its guide's coefficients
+    shear: Array  # (chirp mass, χ_eff and time; coefficients)
     rotation: Array  # (3, 3)
     eccentricities: Array  # the prior's quantiles
     eos: Array  # (mass, then ln Λ of each layer; masses)
     hubble: Array  # (distance and redshift; n)
 
 
-class PriorTables(NamedTuple):
-    low: Array  # of each parameter of a point
-    high: Array
-    flat_density: float  # the product over flat priors
-    shaped: Array  # the parameters whose priors are not flat
-    cells: Array  # (shaped; first cell's centre, cells per unit, and whether those are in ln(1 + x))
-    densities: Array  # (shaped, CELLS)
-
-
 class Target(NamedTuple):
-    chart: Chart
+    """The density that is sampled."""
+
+    coordinates: Coordinates
     prior: PriorTables
     nodes: Nodes
     point: Array  # room for the point in hand
-
-
-@formula
-def _at_index(table: Array, index: float) -> float:
-    index = min(max(index, 0.0), len(table) - 1.000001)
-    i = int(index)
-    return table[i] + (index - i) * (table[i + 1] - table[i])
 
 
 @formula
@@ -81,7 +92,7 @@ def _interpolate(table: Array, row: int, x: float) -> float:
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if table[0, middle] <= x else (low, middle)
-    return _at_index(table[row], low + max(0.0, (x - table[0, low]) / (table[0, high] - table[0, low])))
+    return at_index(table[row], low + max(0.0, (x - table[0, low]) / (table[0, high] - table[0, low])))
 
 
 @formula
@@ -90,120 +101,105 @@ def _deformability(eos: Array, mass: float, pick: float) -> float:
 
 
 @formula
-def _set_extrinsic(target: Target, x: Array) -> float:
+def _place_extrinsic(target: Target, x: Array) -> float:
     """Fill in sky, orientation and distance, and return their Jacobian."""
-    chart, nodes, point = target.chart, target.nodes, target.point
-    ra, sin_dec = x[AZIMUTH], x[HEIGHT]
-    if chart.sky_turned:
-        r, across = chart.rotation, np.sqrt(1 - sin_dec * sin_dec)
-        a, b, c = across * np.cos(ra), across * np.sin(ra), sin_dec
-        sin_dec = r[2, 0] * a + r[2, 1] * b + r[2, 2] * c
-        ra = np.arctan2(r[1, 0] * a + r[1, 1] * b + r[1, 2] * c, r[0, 0] * a + r[0, 1] * b + r[0, 2] * c)
-    point[at.RA], point[at.SIN_DEC] = ra, sin_dec
-    point[at.COS_THETA_JN], point[at.PSI] = x[TILT], x[POLARIZATION]
+    c, nodes, point = target.coordinates, target.nodes, target.point
+    ra, sin_dec = x[slot.sky_azimuth], x[slot.sky_height]
+    if c.sky_turned:
+        r, across = c.rotation, np.sqrt(1 - sin_dec * sin_dec)
+        u, v, w = across * np.cos(ra), across * np.sin(ra), sin_dec
+        sin_dec = r[2, 0] * u + r[2, 1] * v + r[2, 2] * w
+        ra = np.arctan2(r[1, 0] * u + r[1, 1] * v + r[1, 2] * w, r[0, 0] * u + r[0, 1] * v + r[0, 2] * w)
+    point[at.ra], point[at.sin_dec] = ra, sin_dec
+    point[at.cos_theta_jn], point[at.psi] = x[slot.inclination], x[slot.polarization]
     # The Earth is held at the peak's time. Under a free sky the direction then turns with it (see `ln_prior_at`).
-    if chart.sky_varies:
-        fill_antenna(nodes.antenna, nodes.network, ra, sin_dec, chart.centre[at.TIME])
-    if chart.sky_varies or chart.orientation_varies:
-        fill_response(nodes.response, nodes.antenna, x[TILT], x[POLARIZATION])
-    if not chart.size_is_amplitude:
-        point[at.DISTANCE] = x[SIZE]
+    if c.sky_varies:
+        fill_antenna(nodes.antenna, nodes.network, ra, sin_dec, c.centre[at.time])
+    if c.sky_varies or c.orientation_varies:
+        fill_response(nodes.response, nodes.antenna, point[at.cos_theta_jn], point[at.psi])
+    if not c.amplitude_is_snr:
+        point[at.luminosity_distance] = x[slot.amplitude]
         return 1.0
     power = 0.0
-    for k in range(len(nodes.norms)):
-        power += (nodes.response[k].real ** 2 + nodes.response[k].imag ** 2) * nodes.norms[k]
-    point[at.DISTANCE] = np.sqrt(power) / x[SIZE]
-    return point[at.DISTANCE] / x[SIZE]
+    for k in range(len(c.norms)):
+        power += (nodes.response[k].real ** 2 + nodes.response[k].imag ** 2) * c.norms[k]
+    point[at.luminosity_distance] = np.sqrt(power) / x[slot.amplitude]
+    return point[at.luminosity_distance] / x[slot.amplitude]
 
 
 @formula
-def _set_masses(chart: Chart, point: Array, chirp_mass: float, q: float) -> float:
-    jacobian = 1.0
-    if chart.masses < FIXED_MASS_1:
-        mass_1, mass_2 = binary.component_masses(chirp_mass, q)
-        if chart.masses == BOTH_MASSES:
-            jacobian = mass_1 * mass_1 / chirp_mass
-    else:
-        known = other = chart.centre[at.MASS_1 if chart.masses == FIXED_MASS_1 else at.MASS_2]
-        for _ in range(25):
-            other = (chirp_mass**5 * (known + other)) ** (1 / 3) / known
-        jacobian = 1 / (chirp_mass * (0.6 / other - 0.2 / (known + other)))
-        mass_1, mass_2 = (known, other) if chart.masses == FIXED_MASS_1 else (other, known)
-        q = mass_2 / mass_1
-    point[at.CHIRP_MASS], point[at.MASS_RATIO] = chirp_mass, q
-    point[at.MASS_1], point[at.MASS_2], point[at.TOTAL_MASS] = mass_1, mass_2, mass_1 + mass_2
-    return jacobian
+def _place_masses(c: Coordinates, point: Array, chirp_mass: float, q: float) -> float:
+    if c.masses < FIXED_MASS_1:
+        set_masses(point, chirp_mass, q)
+        return point[at.mass_1] ** 2 / chirp_mass if c.masses == BOTH_MASSES else 1.0
+    known = other = c.centre[at.mass_1 if c.masses == FIXED_MASS_1 else at.mass_2]
+    for _ in range(25):  # each round shrinks the error threefold or more
+        other = (chirp_mass**5 * (known + other)) ** (1 / 3) / known
+    set_masses(point, chirp_mass, other / known if c.masses == FIXED_MASS_1 else known / other)
+    return 1 / (chirp_mass * (0.6 / other - 0.2 / (known + other)))
 
 
 @formula
-def _set_tides(target: Target, a: float, b: float) -> float:
-    chart, point = target.chart, target.point
-    q, jacobian = point[at.MASS_RATIO], 1.0
-    if chart.tides == SHARED_TIDES:
-        a, b, jacobian = binary.split_tides(a, b, q, target.prior.high[at.LAMBDA_1], target.prior.high[at.LAMBDA_2])
-    elif chart.tides == TILDE_TIDES:
+def _place_tides(target: Target, a: float, b: float) -> float:
+    c, point = target.coordinates, target.point
+    q, jacobian = point[at.mass_ratio], 1.0
+    if c.tides == SHARED_TIDES:
+        a, b, jacobian = binary.split_tides(a, b, q, target.prior.high[at.lambda_1], target.prior.high[at.lambda_2])
+    elif c.tides == TILDE_TIDES:
         a, b = binary.tides_from_tilde(a, b, q)
-    elif chart.tides >= EOS_TIDES:
-        stretch = 1 + _interpolate(chart.hubble, 1, point[at.DISTANCE])
-        a = _deformability(chart.eos, point[at.MASS_1] / stretch, a) * (chart.tides == EOS_TIDES)
-        b = _deformability(chart.eos, point[at.MASS_2] / stretch, b)
-    point[at.LAMBDA_1], point[at.LAMBDA_2] = a, b
-    point[at.LAMBDA_TILDE], point[at.DELTA_LAMBDA_TILDE] = binary.tides_to_tilde(a, b, q)
+    elif c.tides >= EOS_TIDES:
+        stretch = 1 + _interpolate(c.hubble, 1, point[at.luminosity_distance])
+        a = _deformability(c.eos, point[at.mass_1] / stretch, a) * (c.tides == EOS_TIDES)
+        b = _deformability(c.eos, point[at.mass_2] / stretch, b)
+    set_tides(point, a, b)
     return jacobian
 
 
 @formula
 def _shift(target: Target, row: int) -> float:
-    total = 0.0
-    for k in range(TERMS):
-        total -= target.chart.shear[row, k] * (target.nodes.coefficients[k] - target.chart.anchor[k])
+    """The change of chirp mass, χ_eff or time that makes up for the guide's change of phase since the centre."""
+    c, total = target.coordinates, 0.0
+    for k in range(len(c.anchor)):
+        total -= c.shear[row, k] * (target.nodes.waveform.coefficients[k] - c.anchor[k])
     return total
 
 
 @formula
 def ln_prior_at(target: Target, x: Array) -> float:
     """Set the point with these coordinates, and return the prior density in coordinates (before constraints)."""
-    chart, prior, point = target.chart, target.prior, target.point
+    c, point = target.coordinates, target.point
     for i in range(len(x)):
-        if not chart.low[i] <= x[i] <= chart.high[i]:
+        if not c.low[i] <= x[i] <= c.high[i]:
             return -np.inf
-    density = prior.flat_density * _set_extrinsic(target, x)
-    point[at.ECCENTRICITY] = _at_index(chart.eccentricities, x[ECCENTRIC] * (len(chart.eccentricities) - 1))
+    extrinsic = _place_extrinsic(target, x)
+    point[at.eccentricity] = at_index(c.eccentricities, x[slot.eccentricity] * (len(c.eccentricities) - 1))
 
     # All passes but the last start from the centre's chirp mass and χ_eff, and find how far the shear moves them.
-    chirp_mass, spin, jacobian = x[CHIRP], x[SPIN_A], 1.0
-    if chart.shear_passes:
-        chirp_mass, spin = chart.centre[at.CHIRP_MASS], chart.centre[at.CHI_EFF] if chart.mixed_spins else spin
-    for remaining in range(chart.shear_passes, -1, -1):
-        jacobian = _set_masses(chart, point, chirp_mass, x[RATIO]) * _set_tides(target, x[TIDE_A], x[TIDE_B])
-        q = point[at.MASS_RATIO]
-        if chart.mixed_spins:
-            point[at.CHI_1], point[at.CHI_2] = spin + q * x[SPIN_B] / (1 + q), spin - x[SPIN_B] / (1 + q)
-        else:
-            point[at.CHI_1], point[at.CHI_2] = spin, x[SPIN_B]
-        set_coefficients(target.nodes, point)
+    chirp_mass, spin, difference, jacobian = x[slot.chirp_mass], x[slot.effective_spin], x[slot.spin_difference], 1.0
+    if c.shear_passes:
+        chirp_mass, spin = c.centre[at.chirp_mass], c.centre[at.chi_eff] if c.mixed_spins else spin
+    for remaining in range(c.shear_passes, -1, -1):
+        jacobian = _place_masses(c, point, chirp_mass, x[slot.mass_ratio])
+        jacobian *= _place_tides(target, x[slot.tides], x[slot.tidal_share])
+        q = point[at.mass_ratio]
+        spins = (spin + q * difference / (1 + q), spin - difference / (1 + q)) if c.mixed_spins else (spin, difference)
+        set_spins(point, spins[0], spins[1])
+        set_guide(target.nodes.waveform, point)
         if remaining:
             # At a fixed chirp mass, the phase's slope in χ_eff grows as the total mass.
-            spin += _shift(target, 1) * chart.centre[at.TOTAL_MASS] / point[at.TOTAL_MASS]
+            spin += _shift(target, 1) * c.centre[at.total_mass] / point[at.total_mass]
             chirp_mass += _shift(target, 0)
         if remaining == 1:
-            chirp_mass += x[CHIRP] - chart.centre[at.CHIRP_MASS]
-            spin += x[SPIN_A] - chart.centre[at.CHI_EFF] if chart.mixed_spins else 0.0
-    point[at.CHI_EFF] = (point[at.CHI_1] + point[at.MASS_RATIO] * point[at.CHI_2]) / (1 + point[at.MASS_RATIO])
-    point[at.TIME] = x[ARRIVAL]
-    if chart.time_varies:
-        point[at.TIME] += _shift(target, 2) - target.nodes.antenna[chart.loudest, 2]
-    if chart.sky_turned:
-        turned = point[at.RA] + SIDEREAL_RATE * (point[at.TIME] - chart.centre[at.TIME])
-        point[at.RA] = prior.low[at.RA] + (turned - prior.low[at.RA]) % (2 * np.pi)
-
-    for i in range(len(point)):
-        if not prior.low[i] <= point[i] <= prior.high[i]:
-            return -np.inf
-    for i in range(len(prior.shaped)):
-        value = np.log(1 + point[prior.shaped[i]]) if prior.cells[i, 2] else point[prior.shaped[i]]
-        density *= _at_index(prior.densities[i], (value - prior.cells[i, 0]) * prior.cells[i, 1])
-    return np.log(density * jacobian)
+            chirp_mass += x[slot.chirp_mass] - c.centre[at.chirp_mass]
+            spin += x[slot.effective_spin] - c.centre[at.chi_eff] if c.mixed_spins else 0.0
+    point[at.time] = x[slot.time]
+    if c.time_varies:
+        point[at.time] += _shift(target, 2) - target.nodes.antenna[c.loudest, 2]
+    if c.sky_turned:
+        turned, least = point[at.ra] + SIDEREAL_RATE * (point[at.time] - c.centre[at.time]), target.prior.low[at.ra]
+        point[at.ra] = least + (turned - least) % (2 * np.pi)
+    density = density_at(target.prior, point)
+    return np.log(density * extrinsic * jacobian) if density > 0 else -np.inf
 
 
 @formula

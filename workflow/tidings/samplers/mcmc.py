@@ -1,24 +1,32 @@
-"""Parallel-tempered MCMC, on independent ladders of chains.
+"""Parallel-tempered MCMC (Swendsen and Wang 1986; Earl and Deem 2005), on independent ladders of chains.
 
-Burn-in fits the proposals to the chains. They are then frozen, and only what follows is kept.
+Each rung samples prior × likelihood^β, and neighbours swap with the probability min(1, exp(Δβ Δln L)), the even and the
+odd pairs in turn. Burn-in fits the proposals to the chains. They are then frozen, and only what follows is kept,
+thinned by its autocorrelation time. A chain has the shape (records, ladders, coordinates and ln L).
 """
 
 import numpy as np
 
 from tidings.arrays import Array
 from tidings.errors import CheckError
+from tidings.samplers.annealing import anneal
 from tidings.samplers.checkpoints import Draws, State
 from tidings.samplers.mixture import UNUSED, Mixture, fit_mixture
 from tidings.samplers.space import Space, Walkers
-from tidings.samplers.walk import Walk, anneal, blocks
+from tidings.samplers.walk import Walk, blocks
 
 LADDERS = 48
 RECORDS = 128  # of each ladder, in a chunk
 COLD_STEPS, HOT_STEPS = 10, 2  # between swaps
 BURN_IN_CHUNKS = 2
 MAX_STRIDE = 256  # swaps between records
-MAX_R_HAT = 1.01
-_DONORS = 768
+MAX_R_HAT = 1.01  # Vehtari et al. 2021
+SOKAL_WINDOW = 5  # autocorrelation times, over which the autocorrelation is summed (Sokal 1997)
+LEAST_LENGTH = 50  # autocorrelation times, from which their estimate can be trusted (as in emcee)
+# In records. Burn-in spaces them out until they are nearly independent, and starts again if they prove not to be.
+AIMED_TAU, MAX_TAU = 4, 6
+_DONORS = 768  # for each rung
+_FIRST_COMPONENTS, _COMPONENTS = 7, 23  # of a mixture fitted to annealed walkers, and to a chunk's many more records
 
 
 def autocorrelation_time(chain: Array) -> float:
@@ -30,8 +38,7 @@ def autocorrelation_time(chain: Array) -> float:
     spectrum = np.abs(np.fft.rfft(deviations, 2 * len(chain), axis=0)) ** 2
     covariance = np.fft.irfft(spectrum.mean(1), axis=0)[: len(chain)]
     times = 2 * np.cumsum(covariance / covariance[0], axis=0) - 1
-    # Sokal's window: sum up to the first lag that is five times the estimate.
-    enough = np.arange(len(chain))[:, None] >= 5 * times
+    enough = np.arange(len(chain))[:, None] >= SOKAL_WINDOW * times
     enough[-1] = True
     return max(1.0, float(times[enough.argmax(0), np.arange(chain.shape[2])].max()))
 
@@ -43,6 +50,8 @@ def r_hat(chain: Array) -> float:
 
 
 class TemperedMCMC:
+    """A `checkpoints.Sampler` that stops at `effective_samples`, with temperatures evenly spaced in their logarithm."""
+
     def __init__(
         self, space: Space, effective_samples: int = 5000, temperatures: int = 8, maximum_temperature: float = 50.0
     ) -> None:
@@ -69,7 +78,7 @@ class TemperedMCMC:
     def _mixtures(self, state: State) -> tuple[Mixture, Mixture]:
         seed, training = int(state["training_seed"]), state["training"]
         if self._fitted[0] != seed:
-            rng, components = np.random.default_rng(seed), 7 if len(training) <= _DONORS else 23
+            rng, components = np.random.default_rng(seed), _COMPONENTS if len(training) > _DONORS else _FIRST_COMPONENTS
             first, second = (fit_mixture(training, slots, components, rng) for slots in blocks(self.space))
             self._fitted = seed, (first, second)
         return self._fitted[1]
@@ -94,11 +103,11 @@ class TemperedMCMC:
         columns = chain[:, :, [*self.space.free, -1]]
         tau, burnt = autocorrelation_time(columns), int(state["burnt"])
 
-        if burnt >= BURN_IN_CHUNKS and tau < 6:
-            long_enough = len(chain) >= 50 * tau and len(chain) // np.ceil(tau) * LADDERS >= self.wanted
+        if burnt >= BURN_IN_CHUNKS and tau < MAX_TAU:
+            long_enough = len(chain) >= LEAST_LENGTH * tau and len(chain) // np.ceil(tau) * LADDERS >= self.wanted
             done = long_enough and r_hat(columns) < MAX_R_HAT
             return {"x": walkers.x, "chain": chain, "tau": np.array(tau), "done": np.array(done)}
-        if burnt >= BURN_IN_CHUNKS - 1 and tau > 4:
+        if burnt >= BURN_IN_CHUNKS - 1 and tau > AIMED_TAU:
             stride *= 2
         if stride > MAX_STRIDE:
             raise CheckError(

@@ -1,4 +1,10 @@
-"""A mixture of Student-t densities fitted to samples: a proposal that follows curved and many-peaked posteriors."""
+"""A mixture of Student-t densities fitted to samples: a proposal that follows curved and many-peaked posteriors.
+
+    q(x) = Σ_k w_k c_k (1 + r_k² / ν)^(−(ν + d) / 2),    r_k the distance from component k's mean, in its own metric.
+
+Means and metrics come from expectation-maximization for Gaussians (Dempster, Laird and Rubin 1977). The heavy tails
+keep importance weights bounded. ν makes the power a multiple of 8, which costs a few multiplications.
+"""
 
 from typing import NamedTuple
 
@@ -8,8 +14,8 @@ from scipy.special import gammaln
 from tidings.arrays import Array
 from tidings.jit import formula, kernel
 
-# With ν = 16 − dimensions, the density falls as (1 + r² / ν)^-8, which costs three multiplications.
-_POWER = 8
+_LEAST_FREEDOM = 4  # ν; the variance is then well defined
+_GUARD, _GUARD_VARIANCE = 0.05, 3.0  # the broad component's weight, and its variance over the samples'
 
 
 class Mixture(NamedTuple):
@@ -22,11 +28,17 @@ class Mixture(NamedTuple):
     work: Array  # (2, max(components, dimensions))
 
 
+@formula
+def _freedom(dimensions: int) -> int:
+    """The least ν for which (ν + dimensions) / 2 is a multiple of 8."""
+    return _LEAST_FREEDOM + (-dimensions - _LEAST_FREEDOM) % 16
+
+
 def _assemble(slots: Array, weights: Array, means: Array, covariances: Array) -> Mixture:
     d = len(slots)
-    freedom = 2 * _POWER - d
+    freedom = _freedom(d)
     factors = np.linalg.cholesky(covariances * (freedom - 1))
-    ln_norm = gammaln(_POWER) - gammaln(freedom / 2) - d / 2 * np.log(np.pi)
+    ln_norm = gammaln((freedom + d) / 2) - gammaln(freedom / 2) - d / 2 * np.log(np.pi)
     heights = weights * np.exp(ln_norm) / np.prod(np.diagonal(factors, axis1=1, axis2=2), axis=1)
     by_component = [np.moveaxis(array, 0, -1).copy() for array in (means, factors, np.linalg.inv(factors))]
     work = np.empty((2, max(len(weights), d)))
@@ -44,15 +56,17 @@ def fit_mixture(x: Array, slots: Array, components: int, rng: np.random.Generato
     covariance = np.atleast_2d(np.cov(x[:, slots].T))
     root = np.linalg.cholesky(covariance + 1e-10 * np.diag(np.diag(covariance)))
     z = np.linalg.solve(root, (x[:, slots] - centre).T).T
+    # In whitened coordinates, a Gaussian's moments and its ln density are both linear in these.
     features = np.column_stack([np.ones(len(z)), z, (z[:, :, None] * z[:, None, :]).reshape(len(z), -1)])
     seeds = z[rng.choice(len(z), components, replace=False)]
     scores = 3 * (seeds @ z.T - np.sum(seeds**2, axis=1)[:, None] / 2)
     for _ in range(rounds):
         shares = np.exp(np.maximum(scores - scores.max(0), -50))
         moments = (shares / shares.sum(0)) @ features
-        moments = moments[moments[:, 0] > 2 * d + 4]
+        moments = moments[moments[:, 0] > 2 * d + 4]  # fewer points cannot fix a covariance
         counts, means = moments[:, 0], moments[:, 1 : d + 1] / moments[:, :1]
         spreads = (moments[:, d + 1 :] / moments[:, :1]).reshape(-1, d, d) - means[:, :, None] * means[:, None, :]
+        # A component with few points is widened, so that none collapses onto them.
         spreads += np.eye(d) * (0.3 / counts + 1e-5)[:, None, None]
         precisions = np.linalg.inv(spreads)
         pulls = np.einsum("kij,kj->ki", precisions, means)
@@ -60,9 +74,9 @@ def fit_mixture(x: Array, slots: Array, components: int, rng: np.random.Generato
         scores = np.column_stack([offsets, pulls, -precisions.reshape(len(counts), -1) / 2]) @ features.T
     return _assemble(
         slots,
-        np.append(0.95 * counts / counts.sum(), 0.05),
+        np.append((1 - _GUARD) * counts / counts.sum(), _GUARD),
         np.vstack([means @ root.T, np.zeros(d)]) + centre,
-        root @ np.concatenate([spreads, 3 * np.eye(d)[None]]) @ root.T,
+        root @ np.concatenate([spreads, _GUARD_VARIANCE * np.eye(d)[None]]) @ root.T,
     )
 
 
@@ -80,9 +94,14 @@ def density_at(mixture: Mixture, x: Array) -> float:
                 work[1, k] += mixture.inverses[i, j, k] * (value - mixture.means[j, k])
         for k in range(count):
             work[0, k] += work[1, k] * work[1, k]
+    for k in range(count):
+        work[1, k] = mixture.heights[k]
+    for _ in range((_freedom(len(mixture.slots)) + len(mixture.slots)) // 16):
+        for k in range(count):
+            work[1, k] /= work[0, k] ** 8
     total = 0.0
     for k in range(count):
-        total += mixture.heights[k] / work[0, k] ** _POWER
+        total += work[1, k]
     return total
 
 
@@ -92,7 +111,7 @@ def draw_into(mixture: Mixture, x: Array, rng: np.random.Generator) -> None:
     while k < len(mixture.cumulative) - 1 and mixture.cumulative[k] < mark:
         k += 1
     chi_squared = 0.0
-    for _ in range(2 * _POWER - len(mixture.slots)):
+    for _ in range(_freedom(len(mixture.slots))):
         chi_squared += rng.standard_normal() ** 2
     for i in range(len(mixture.slots)):
         mixture.work[0, i] = rng.standard_normal() / np.sqrt(chi_squared)

@@ -1,4 +1,8 @@
-"""Nested sampling by dynesty, with the compiled walk as its internal sampler."""
+"""Nested sampling (Skilling 2006) by dynesty (Speagle 2020), with the compiled walk as its internal sampler.
+
+With N live points the i-th to die encloses a prior volume X_i = (1 + 1/N)^(−i), and Z = Σ L_i ΔX_i, times the prior's
+mass within the window. The error of ln Z is √(H / N), for an information H.
+"""
 
 from typing import Any
 
@@ -15,8 +19,8 @@ from tidings.samplers.space import Space
 from tidings.samplers.walk import Walk
 
 REMAINING_LN_EVIDENCE = 0.1  # Bilby's stopping rule
-ACCEPTED_PER_DIMENSION = 10
-MAX_STEPS = 20_000
+ACCEPTED_PER_DIMENSION = 10  # steps for each new point, so that it forgets its start
+MAX_STEPS = 20_000  # for those; under 1 % are then accepted
 _QUEUE = 25  # points made in each call of compiled code
 
 
@@ -27,9 +31,9 @@ class _CompiledWalk(InternalSampler):
         super().__init__()
         self.walk, self.steps, self.accepted, self.tried = walk, steps, 0, 0
         self.queue: list[SamplerReturn] = []
-        chart = walk.space.target.chart
-        self.width = np.where(chart.high > chart.low, chart.high - chart.low, 1.0) * (1 + 2e-9)
-        self.origin = chart.low - 1e-9 * self.width
+        low, high = walk.space.low, walk.space.high
+        self.width = np.where(high > low, high - low, 1.0) * (1 + 2e-9)
+        self.origin = low - 1e-9 * self.width
 
     def to_cube(self, x: Array) -> Array:
         return np.clip((x - self.origin) / self.width, 1e-12, 1 - 1e-12)

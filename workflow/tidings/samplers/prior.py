@@ -1,5 +1,10 @@
-"""A prior as plain tables, which compiled code can read and a result file can hold."""
+"""A prior as plain tables, which compiled code can read and a result file can hold.
 
+It is a product of one-dimensional densities, cut by constraints on derived parameters. Any of Bilby's one-dimensional
+priors can be such a table; `prior_file` makes them.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -8,10 +13,13 @@ import numpy as np
 from tidings.arrays import Array, Numeric
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
+from tidings.jit import formula
 from tidings.waveforms.cosmology import redshift_at
-from tidings.waveforms.parameters import NAMES, TIDES, to_points
+from tidings.waveforms.parameters import NAMES, TIDES, at, columns, to_points
 
 CELLS = 2048
+MOST_DRAWS = 2**23  # in search of points that the prior allows: a few seconds
+_FEWEST_ALLOWED = 100  # from which their share is known to 10 %
 
 
 class Marginal(NamedTuple):
@@ -47,8 +55,42 @@ class Marginal(NamedTuple):
         return np.interp((self.scaled(values) - low) / (high - low) * CELLS - 0.5, np.arange(CELLS), self.density)
 
 
+class PriorTables(NamedTuple):
+    """A `Prior` laid out for compiled code."""
+
+    low: Array  # of each parameter of a point
+    high: Array
+    flat_density: float  # the product over flat priors
+    shaped: Array  # the parameters whose priors are not flat
+    cells: Array  # (shaped; first cell's centre, cells per unit, and whether those are in ln(1 + x))
+    densities: Array  # (shaped, CELLS)
+
+
+@formula
+def at_index(table: Array, index: float) -> float:
+    """Linear interpolation, held at the table's ends."""
+    index = min(max(index, 0.0), len(table) - 1.000001)
+    i = int(index)
+    return table[i] + (index - i) * (table[i + 1] - table[i])
+
+
+@formula
+def density_at(prior: PriorTables, point: Array) -> float:
+    """The density of all but the eccentricity, not normalized for the constraints."""
+    for i in range(len(point)):
+        if not prior.low[i] <= point[i] <= prior.high[i]:
+            return 0.0
+    density = prior.flat_density
+    for i in range(len(prior.shaped)):
+        value = np.log(1 + point[prior.shaped[i]]) if prior.cells[i, 2] else point[prior.shaped[i]]
+        density *= at_index(prior.densities[i], (value - prior.cells[i, 0]) * prior.cells[i, 1])
+    return density
+
+
 @dataclass(frozen=True)
 class Prior:
+    """Keys are the names of `parameters.Columns`."""
+
     marginals: dict[str, Marginal]
     fixed: dict[str, float]
     constraints: dict[str, tuple[float, float]]
@@ -69,10 +111,19 @@ class Prior:
 
     @property
     def has_free_sky(self) -> bool:
-        return bool(np.ptp(self.bounds("ra")) * np.ptp(self.bounds("sin_dec")) > 3.9 * np.pi)
+        return bool(np.ptp(self.bounds("ra")) * np.ptp(self.bounds("sin_dec")) > 3.9 * np.pi)  # all, to rounding
 
-    def varies_from_zero(self, *names: str) -> bool:
-        return any(self.bounds(name) != (0, 0) for name in names)
+    def tables(self) -> PriorTables:
+        varying = self.without(tuple(self.fixed))  # fixed values are exact by construction; rounding must not fail them
+        low, high = np.array([varying.bounds(name) for name in NAMES]).T.copy()
+        marginals = {name: self.marginals[name] for name in sorted(self.marginals) if name != "eccentricity"}
+        shaped = {name: marginal for name, marginal in marginals.items() if not marginal.is_flat}
+        starts, ends = (np.array([m.scaled(m.quantiles[end]) for m in shaped.values()]) for end in (0, -1))
+        widths = (ends - starts) / CELLS
+        cells = np.column_stack([starts + widths / 2, 1 / widths, [m.is_logarithmic for m in shaped.values()]])
+        flat = float(np.prod([1 / (m.high - m.low) for m in marginals.values() if m.is_flat]))
+        densities = np.array([marginal.density for marginal in shaped.values()]).reshape(-1, CELLS)
+        return PriorTables(low, high, flat, np.array(columns(shaped), np.int64), cells, densities)
 
     def redshift_at(self, distance: Numeric) -> Numeric:
         return redshift_at(distance) if self.redshift is None else self.redshift + 0 * distance
@@ -97,27 +148,26 @@ class Prior:
         for name in sorted(self.marginals):
             p[name] = np.interp(rng.random(count), steps, self.marginals[name].quantiles)
         if self.family is not None:
-            masses = to_points(p | {"lambda_1": 0, "lambda_2": 0}, 0)[:, 2:4].T
+            masses = to_points(p | {"lambda_1": 0, "lambda_2": 0})[:, [at.mass_1, at.mass_2]].T
             source_masses = masses / (1 + self.redshift_at(p["luminosity_distance"]))
             p["lambda_1"], p["lambda_2"] = self.family.deformability(source_masses, rng.random(masses.shape))
-        return to_points(p, 0)
+        return to_points(p)
 
-    def allows(self, points: Array) -> Array:
-        allowed = np.ones(len(points), bool)
-        for name, (low, high) in self.constraints.items():
-            values = points[:, NAMES.index(name)]
-            allowed &= (low <= values) & (values <= high)
-        return allowed
+    def allows(self, points: Array, also: Iterable[str] = ()) -> Array:
+        """Which points pass the constraints, and the bounds of the parameters that are `also` named."""
+        bounds = self.constraints | {name: self.bounds(name) for name in also}
+        values, (low, high) = points[:, columns(bounds)], np.reshape(list(bounds.values()), (-1, 2)).T
+        return np.all((low <= values) & (values <= high), axis=1)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, float, float]:
         """Points from the prior, and the logarithm (with its error) of the share that its constraints let pass."""
         kept: list[Array] = []
         tried = 0
-        while (found := sum(map(len, kept))) < count and tried < 2**23:
+        while (found := sum(map(len, kept))) < count and tried < MOST_DRAWS:
             points = self.draw_unconstrained(2**15, rng)
             kept.append(points[self.allows(points)])
             tried += len(points)
-        if found < 100:
+        if found < _FEWEST_ALLOWED:
             names = ", ".join(self.constraints)
             raise TidingsError(f"The constraints on {names} leave next to nothing of the prior. Widen them.")
         return np.concatenate(kept)[:count], float(np.log(found / tried)), float(np.sqrt(1 / found - 1 / tried))

@@ -13,16 +13,18 @@ from tidings.errors import TidingsError
 from tidings.samplers.prior import CELLS, Marginal, Prior
 from tidings.settings import Run
 from tidings.waveforms import binary
-from tidings.waveforms.parameters import EXTRINSIC, MASSES, NAMES, TIDES
+from tidings.waveforms.parameters import COMPONENT_TIDES, EXTRINSIC, MASSES, NAMES, SPINS, TIDES, TILDE_TIDES
 
 Map = Callable[[Numeric], Numeric]
 _TAIL = 1e-12  # probability left out at an unbounded end
+_SHARPEST = 0.02  # probability in one cell: a Gaussian of 20 cells' σ
 _LIMITS = {"mass_ratio": (1e-3, 1), "chi_1": (-1, 1), "chi_2": (-1, 1), "eccentricity": (0, 1)}
 _ANGLES = {"ra": 2 * np.pi, "dec": np.pi / 2, "theta_jn": np.pi, "psi": 2 * np.pi}  # their greatest sizes
 _ALIASES = {"cos_theta_jn": "theta_jn", "sin_dec": "dec"}
 
 
 def read_priors(path: Path, overrides: dict[str, float | str | None]) -> PriorDict:
+    """A Bilby prior file, with some entries replaced, or removed by None. Bilby evaluates each as Python."""
     if not path.is_file():
         raise TidingsError(f"{path}: no such prior file. Tidings ships narrow, broad, distant and eccentricity.")
     lines = [line.strip() for line in path.read_text("utf-8-sig", "replace").splitlines()]
@@ -34,7 +36,7 @@ def read_priors(path: Path, overrides: dict[str, float | str | None]) -> PriorDi
     if absent := [name for name, entry in overrides.items() if entry is None and name not in entries]:
         raise TidingsError(f"priors: {path} has no '{absent[0]}' to remove. It has {', '.join(entries)}.")
     # One form of the tides replaces the other.
-    for form, other in ((TIDES[:2], TIDES[2:]), (TIDES[2:], TIDES[:2])):
+    for form, other in ((COMPONENT_TIDES, TILDE_TIDES), (TILDE_TIDES, COMPONENT_TIDES)):
         if all(name in overrides for name in form):
             entries = {name: entry for name, entry in entries.items() if name not in other}
     entries = {name: entry for name, entry in (entries | overrides).items() if entry is not None}
@@ -46,6 +48,13 @@ def read_priors(path: Path, overrides: dict[str, float | str | None]) -> PriorDi
         if not isinstance(entry, bilby.core.prior.Prior):
             raise TidingsError(f"{path}: '{name} = {entry}' is neither a number nor one of Bilby's priors.")
     return priors
+
+
+def reaches_negative_tides(run: Run) -> bool:
+    """Whether the run's prior file lets a star's Λ be negative, as any prior on (Λ̃, δΛ̃) does."""
+    priors = read_priors(run.prior_file, run.priors)
+    sampled = [name for name in TIDES if name in priors and not isinstance(priors[name], Constraint)]
+    return any(name in TILDE_TIDES or priors[name].minimum < 0 for name in sampled)
 
 
 def priors_of(run: Run, truth: dict[str, float], epoch: float) -> PriorDict:
@@ -104,7 +113,7 @@ def _tabulate(name: str, prior: bilby.core.prior.Prior, forward: Map, back: Map)
     if not (quantiles[0] < quantiles[-1] and np.isfinite(mass).all()):
         raise TidingsError(f"The prior on {name} has no proper range: {prior}.")
     mass = mass / mass.sum()
-    if mass.max() > 0.02 and name != "eccentricity":  # which is sampled through its quantiles
+    if mass.max() > _SHARPEST and name != "eccentricity":  # which is sampled through its quantiles
         raise TidingsError(f"The prior on {name} is too sharp for its range to be tabulated. Narrow its bounds.")
     return Marginal(mass / np.diff(cells), quantiles, bool(is_logarithmic))
 
@@ -118,9 +127,9 @@ def _require_complete(prior: Prior) -> None:
             raise TidingsError(f"The run needs a prior or a fixed value on {wanted}.{found}")
 
     require(MASSES, ("chirp_mass", "mass_ratio"), ("mass_1", "mass_2"))
-    require(("chi_1", "chi_2", "chi_eff"), ("chi_1", "chi_2"))
+    require(SPINS, ("chi_1", "chi_2"))
     if prior.family is None:
-        require(TIDES, TIDES[:2], TIDES[2:])
+        require(TIDES, COMPONENT_TIDES, TILDE_TIDES)
     for name in (*EXTRINSIC, "time"):
         require((name,), (name,))
     for name, (least, most) in _LIMITS.items():
@@ -147,6 +156,7 @@ def _order_masses(prior: Prior) -> None:
 
 
 def tabulate(priors: PriorDict, epoch: float, redshift: float | None = None, family: Family | None = None) -> Prior:
+    """Bilby's priors as tables. They must give each parameter once, in one of its forms."""
     prior = Prior({}, {}, {}, redshift, family)
     for name, entry in priors.items():
         if isinstance(entry, bilby.core.prior.JointPrior) or hasattr(entry, "condition_func"):

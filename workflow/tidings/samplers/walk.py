@@ -1,17 +1,20 @@
-"""The one compiled Metropolis walk that nested sampling, tempered MCMC and annealing share."""
+"""The one compiled Metropolis walk that nested sampling, tempered MCMC and annealing share.
+
+It proposes x + γ (a − b) for two donors a and b (differential evolution; ter Braak 2006), in all coordinates, in a
+block or in one. γ is 2.38 / √(2 d) for d coordinates, times a random factor, and now and then 1, which hops between
+peaks. The coldest chains of an MCMC also jump to independent draws from a mixture that was fitted to them.
+"""
 
 import numpy as np
-from scipy.optimize import brentq
 
 from tidings.arrays import Array, Numeric
 from tidings.jit import kernel
-from tidings.samplers import coordinates as co
-from tidings.samplers.coordinates import Target, ln_likelihood_at, ln_prior_at
+from tidings.samplers.coordinates import EXTRINSIC_SLOTS, PERIODIC_SLOTS, Target, ln_likelihood_at, ln_prior_at, slot
 from tidings.samplers.mixture import UNUSED, Mixture, density_at, draw_into
 from tidings.samplers.space import Space, Walkers
-from tidings.weights import resample
 
-_REPEATS = 4
+_JUMP_RATE = 0.6  # of the steps that may use a mixture; the others explore where it fits badly
+_HOP_RATE = 0.1
 
 
 @kernel
@@ -21,7 +24,6 @@ def _walk(
     donors: Array,
     moves: Array,
     mixtures: tuple[Mixture, Mixture],
-    jump_rate: float,
     betas: Array,
     steps: Array,
     floor: float,
@@ -30,28 +32,27 @@ def _walk(
     rng: np.random.Generator,
 ) -> int:
     x, ln_prior, ln_likelihood = state
-    chart, accepted = target.chart, 0
+    low, high, accepted = target.coordinates.low, target.coordinates.high, 0
     for i in range(len(x)):
         rung = i * len(betas) // len(x)
         for _ in range(steps[rung]):
             for k in range(len(trial)):
                 trial[k] = x[i, k]
             threshold = -rng.standard_exponential()
-            if rung == 0 and rng.random() < jump_rate:
+            if rung == 0 and len(mixtures[0].slots) and rng.random() < _JUMP_RATE:
                 mixture = mixtures[int(len(mixtures[1].slots) > 0 and rng.random() < 0.5)]
                 draw_into(mixture, trial, rng)
                 threshold -= np.log(density_at(mixture, x[i]) / density_at(mixture, trial))
             else:
-                # Differential evolution. A whole difference hops between peaks; small ones follow narrow ridges.
                 move, size = int(rng.random() * len(moves)), rng.random()
                 a = int(rng.random() * donors.shape[1])
                 b = (a + 1 + int(rng.random() * (donors.shape[1] - 1))) % donors.shape[1]
+                hops, factor = size > 1 - _HOP_RATE, 0.1 + 1.4 * size * size  # small steps follow narrow ridges
                 for k in range(len(trial)):
-                    scale = 1.0 * (moves[move, k] > 0) if size > 0.9 else moves[move, k] * (0.1 + 1.4 * size * size)
+                    scale = 1.0 * (moves[move, k] > 0) if hops else moves[move, k] * factor
                     trial[k] += scale * (donors[rung, a, k] - donors[rung, b, k])
-                for k in (co.POLARIZATION, co.AZIMUTH):
-                    width = chart.high[k] - chart.low[k]
-                    trial[k] += width * (1.0 * (trial[k] < chart.low[k]) - 1.0 * (trial[k] > chart.high[k]))
+                for k in PERIODIC_SLOTS:
+                    trial[k] += (high[k] - low[k]) * (1.0 * (trial[k] < low[k]) - 1.0 * (trial[k] > high[k]))
             new_prior = ln_prior_at(target, trial)
             threshold -= prior_power * (new_prior - ln_prior[i])
             if not threshold < (np.inf if betas[rung] else 0.0):
@@ -68,7 +69,7 @@ def _walk(
 
 def blocks(space: Space) -> tuple[Array, Array]:
     """The free intrinsic coordinates (with time) and the free extrinsic ones. The posterior nearly factorizes so."""
-    intrinsic, extrinsic = space.free[space.free < co.SIZE], space.free[space.free >= co.SIZE]
+    intrinsic, extrinsic = np.setdiff1d(space.free, EXTRINSIC_SLOTS), np.intersect1d(space.free, EXTRINSIC_SLOTS)
     return (intrinsic, extrinsic) if len(intrinsic) else (extrinsic, intrinsic)
 
 
@@ -79,8 +80,8 @@ class Walk:
         self.space = space
         d = len(space.free)
         groups = [space.free] * (d // 2) + [block for block in blocks(space) if len(block)] * d
-        groups += [np.array([slot]) for slot in space.free]
-        self._moves = np.zeros((len(groups), len(co.LABELS)))
+        groups += list(space.free[:, None])
+        self._moves = np.zeros((len(groups), len(slot)))
         for row, slots in zip(self._moves, groups, strict=True):
             row[slots] = 2.38 / np.sqrt(2 * len(slots))
 
@@ -95,49 +96,8 @@ class Walk:
         mixtures: tuple[Mixture, Mixture] = (UNUSED, UNUSED),
         prior_power: float = 1.0,
     ) -> int:
-        """Walkers are split evenly over `betas`, each with its donors and steps. Mixtures serve the first alone."""
-        return _walk(
-            self.space.target,
-            (walkers.x, walkers.ln_prior, walkers.ln_likelihood),
-            donors if donors.ndim == 3 else donors[None],
-            self._moves,
-            mixtures,
-            0.6 if len(mixtures[0].slots) else 0.0,
-            np.atleast_1d(betas),
-            np.atleast_1d(steps),
-            floor,
-            prior_power,
-            np.empty(len(co.LABELS)),
-            rng,
-        )
-
-
-def _cool(space: Space, count: int, rng: np.random.Generator, stops: tuple[float, ...]) -> list[Walkers]:
-    walk, steps = Walk(space), 4 * len(space.free)
-    walkers, beta, populations = space.draw_prior(count, rng)[0], 0.0, []
-
-    def weights(step: float) -> Array:
-        heights = space.heights(walkers)
-        return np.exp(step * (heights - heights.max()))
-
-    def surplus(step: float) -> float:
-        return weights(step).sum() ** 2 / np.sum(weights(step) ** 2) - 0.5 * count
-
-    for stop in stops:
-        while beta < stop:
-            following = stop if surplus(stop - beta) >= 0 else beta + brentq(surplus, 0, stop - beta, rtol=0.01)
-            walkers, beta = walkers[resample(weights(following - beta), count, rng)], following
-            walk(walkers, walkers.x.copy(), steps, rng, beta, prior_power=beta if space.is_rugged else 1.0)
-        populations.append(walkers)
-    return populations
-
-
-def anneal(space: Space, count: int, rng: np.random.Generator, stops: tuple[float, ...] = (1.0,)) -> list[Walkers]:
-    """Cool walkers from the prior to each of the rising inverse temperatures `stops` (sequential Monte Carlo).
-
-    In a rugged space one annealing may lose any peak, so several of `count` walkers each are pooled.
-    """
-    if not space.is_rugged:
-        return _cool(space, count, rng, stops)
-    repeats = zip(*(_cool(space, count, rng, stops) for _ in range(_REPEATS)), strict=True)
-    return [space.evaluate(rng.permutation(np.vstack([walkers.x for walkers in pool]))) for pool in repeats]
+        """Walkers are split evenly over `betas`, each with its donors and steps. Returns the accepted steps."""
+        state, trial = (walkers.x, walkers.ln_prior, walkers.ln_likelihood), np.empty(len(slot))
+        donors, betas, steps = donors if donors.ndim == 3 else donors[None], np.atleast_1d(betas), np.atleast_1d(steps)
+        target, moves = self.space.target, self._moves
+        return _walk(target, state, donors, moves, mixtures, betas, steps, floor, prior_power, trial, rng)

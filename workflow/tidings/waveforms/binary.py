@@ -30,8 +30,13 @@ def mass_ratio(eta: Numeric) -> Numeric:
 
 
 @formula
+def effective_spin(chi_1: Numeric, chi_2: Numeric, q: Numeric) -> Numeric:
+    return (chi_1 + q * chi_2) / (1 + q)
+
+
+@formula
 def tilde_weights(q: Numeric) -> tuple[Numeric, Numeric]:
-    """(a, b) in Λ̃ = a Λ1 + b Λ2."""
+    """(a, b) in Λ̃ = a Λ1 + b Λ2 (Flanagan and Hinderer 2008; Wade et al. 2014, eq. 5)."""
     scale = 16 / 13 / (1 + q) ** 5
     return scale * (1 + 12 * q), scale * (q + 12) * q**4
 

@@ -1,27 +1,59 @@
-"""A source as the compiled code holds it: one row of numbers, called a point.
+"""The table of a source's parameters.
 
+Compiled code holds a source as one row of numbers, called a point, so that `point[at.mass_1]` is the heavier mass.
 Names are Bilby's, except that two angles are stored as their sine or cosine, and time is counted from the epoch.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from tidings.arrays import Array, Numeric
-from tidings.waveforms import binary, taylorf2
-from tidings.waveforms.taylorf2 import TaylorF2
+from tidings.jit import formula
+from tidings.waveforms import binary
 
+
+class Columns(NamedTuple):
+    """Where each parameter lies in a point. Nothing else knows their order."""
+
+    chirp_mass: int  # all masses are in M☉, in the detector frame
+    mass_ratio: int  # m2 / m1
+    mass_1: int
+    mass_2: int
+    total_mass: int
+    chi_1: int  # spins along the orbit's axis
+    chi_2: int
+    chi_eff: int
+    lambda_1: int  # dimensionless tidal deformabilities
+    lambda_2: int
+    lambda_tilde: int
+    delta_lambda_tilde: int
+    eccentricity: int  # at the waveform's eccentricity frequency
+    luminosity_distance: int  # Mpc
+    cos_theta_jn: int
+    psi: int
+    ra: int
+    sin_dec: int
+    time: int  # of the merger at the geocentre, in seconds from the epoch
+
+
+NAMES = Columns._fields
+at = Columns(*range(len(NAMES)))
 MASSES = ("chirp_mass", "mass_ratio", "mass_1", "mass_2", "total_mass")
 SPINS = ("chi_1", "chi_2", "chi_eff")
-TIDES = ("lambda_1", "lambda_2", "lambda_tilde", "delta_lambda_tilde")
+COMPONENT_TIDES, TILDE_TIDES = ("lambda_1", "lambda_2"), ("lambda_tilde", "delta_lambda_tilde")
+TIDES = (*COMPONENT_TIDES, *TILDE_TIDES)
 EXTRINSIC = ("luminosity_distance", "cos_theta_jn", "psi", "ra", "sin_dec")
-NAMES = (*MASSES, *SPINS, *TIDES, "eccentricity", *EXTRINSIC, "time")
-CHIRP_MASS, MASS_RATIO, MASS_1, MASS_2, TOTAL_MASS, CHI_1, CHI_2, CHI_EFF = range(8)
-LAMBDA_1, LAMBDA_2, LAMBDA_TILDE, DELTA_LAMBDA_TILDE, ECCENTRICITY = range(8, 13)
-DISTANCE, COS_THETA_JN, PSI, RA, SIN_DEC, TIME = range(13, 19)
+# What a waveform does not depend on: it is given face-on at 1 Mpc, merging at time 0.
+UNPLACED = dict.fromkeys((*EXTRINSIC, "time"), 0.0)
 
 
-def to_points(parameters: Mapping[str, Numeric], epoch: float) -> Array:
+def columns(names: Iterable[str]) -> list[int]:
+    return [NAMES.index(name) for name in names]
+
+
+def to_points(parameters: Mapping[str, Numeric], epoch: float = 0.0) -> Array:
     """Points of shape (n, len(NAMES)), from either form of the masses, tides, angles and time."""
     p = {"eccentricity": 0.0, **parameters}
     if "mass_1" in p and "mass_2" in p:
@@ -32,7 +64,7 @@ def to_points(parameters: Mapping[str, Numeric], epoch: float) -> Array:
         p["mass_1"], p["mass_2"] = binary.component_masses(p["chirp_mass"], p["mass_ratio"])
     q = p["mass_ratio"]
     p["total_mass"] = p["mass_1"] + p["mass_2"]
-    p["chi_eff"] = (p["chi_1"] + q * p["chi_2"]) / (1 + q)
+    p["chi_eff"] = binary.effective_spin(p["chi_1"], p["chi_2"], q)
     if "lambda_1" in p:
         p["lambda_tilde"], p["delta_lambda_tilde"] = binary.tides_to_tilde(p["lambda_1"], p["lambda_2"], q)
     else:
@@ -43,10 +75,10 @@ def to_points(parameters: Mapping[str, Numeric], epoch: float) -> Array:
         p["sin_dec"] = np.sin(p["dec"])
     if "geocent_time" in p:
         p["time"] = p["geocent_time"] - epoch
-    return np.column_stack(np.broadcast_arrays(*(np.asarray(p[name], float) for name in NAMES)))
+    return np.column_stack(np.broadcast_arrays(*(np.asarray(p[name]) * 1.0 for name in NAMES)))
 
 
-def from_points(points: Array, epoch: float) -> dict[str, Array]:
+def from_points(points: Array, epoch: float = 0.0) -> dict[str, Array]:
     """The parameters of points, under Bilby's names."""
     p = dict(zip(NAMES, points.T, strict=True))
     p["symmetric_mass_ratio"] = binary.symmetric_mass_ratio(p["mass_ratio"])
@@ -56,9 +88,23 @@ def from_points(points: Array, epoch: float) -> dict[str, Array]:
     return p
 
 
-def coefficients_of(model: TaylorF2, points: Array) -> Array:
-    """Phase coefficients: shape (TERMS,) for one point, (TERMS, n) for many."""
-    p = points.T
-    return taylorf2.coefficients(
-        model, (p[MASS_1], p[MASS_2]), (p[CHI_1], p[CHI_2]), (p[LAMBDA_1], p[LAMBDA_2]), p[ECCENTRICITY]
-    )
+@formula
+def set_masses(point: Array, chirp_mass: float, q: float) -> None:
+    mass_1, mass_2 = binary.component_masses(chirp_mass, q)
+    point[at.chirp_mass], point[at.mass_ratio] = chirp_mass, q
+    point[at.mass_1], point[at.mass_2], point[at.total_mass] = mass_1, mass_2, mass_1 + mass_2
+
+
+@formula
+def set_spins(point: Array, chi_1: float, chi_2: float) -> None:
+    """After `set_masses`."""
+    point[at.chi_1], point[at.chi_2] = chi_1, chi_2
+    point[at.chi_eff] = binary.effective_spin(chi_1, chi_2, point[at.mass_ratio])
+
+
+@formula
+def set_tides(point: Array, lambda_1: float, lambda_2: float) -> None:
+    """After `set_masses`."""
+    point[at.lambda_1], point[at.lambda_2] = lambda_1, lambda_2
+    tilde = binary.tides_to_tilde(lambda_1, lambda_2, point[at.mass_ratio])
+    point[at.lambda_tilde], point[at.delta_lambda_tilde] = tilde

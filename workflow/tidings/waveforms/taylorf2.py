@@ -2,7 +2,8 @@
 
     h(f) = amplitude · f^(-7/6) · exp(-i Ψ(f)),    Ψ(f) = coefficients · basis(f)
 
-The source enters through the coefficients alone. Injections, the likelihood and the Fisher matrix all use them.
+This is the stationary-phase inspiral, with the amplitude at leading order and the phase to 3.5PN. The source enters the
+phase through the coefficients alone, which makes it the guide of every `Waveform`. Each term names its paper below.
 """
 
 from typing import NamedTuple
@@ -14,16 +15,19 @@ from tidings.arrays import Array, Numeric
 from tidings.constants import MEGAPARSEC_TIME, SOLAR_TIME
 from tidings.errors import TidingsError
 from tidings.jit import formula
+from tidings.waveforms.parameters import at
 
 PIVOT = 100.0  # Hz; the basis is in powers of u = (f / PIVOT)^(1/3)
 TIDAL = slice(9, 13)
 CIRCULAR_TERMS = 13
 TERMS = 20
+PIECE = 8192  # frequencies
+STEP = 1e-30j  # for derivatives: f′(x) = Im f(x + STEP) / |STEP|
 MAX_ECCENTRICITY = 0.2  # at the start of the band; the phase is of first order in e²
 
 
 class TaylorF2(NamedTuple):
-    """The conventions of a waveform."""
+    """TaylorF2's conventions."""
 
     tidal_order: float = 7.0  # 5, 6, 6.5 or 7 PN
     eccentricity_frequency: float = 10.0  # Hz
@@ -43,10 +47,20 @@ def basis(frequencies: Array) -> Array:
     return np.array(point_mass + tidal + eccentric)
 
 
+def pieces(frequencies: Array) -> list[Array]:
+    """A long grid in parts, so that its basis is never held whole."""
+    return [frequencies[start : start + PIECE] for start in range(0, len(frequencies), PIECE)]
+
+
+def envelope(frequencies: Array) -> Array:
+    """How the amplitude of an inspiral falls with frequency."""
+    return frequencies ** (-7 / 6)
+
+
 @formula
-def amplitude(chirp_mass: Numeric, distance: Numeric) -> Numeric:
-    """The factor before f^(-7/6) for a source overhead and face-on, at `distance` Mpc."""
-    return -np.sqrt(5 / 24) * pi ** (-2 / 3) * (chirp_mass * SOLAR_TIME) ** (5 / 6) / (distance * MEGAPARSEC_TIME)
+def amplitude(chirp_mass: Numeric) -> Numeric:
+    """The factor before the envelope, for a source overhead and face-on at 1 Mpc."""
+    return np.sqrt(5 / 24) * pi ** (-2 / 3) * (chirp_mass * SOLAR_TIME) ** (5 / 6) / MEGAPARSEC_TIME
 
 
 @formula
@@ -136,19 +150,11 @@ def _eccentric_terms(out: Array, eta: Numeric, v: Numeric, ln_v: Numeric, ln_rat
 
 
 @formula
-def fill_coefficients(
-    out: Array,
-    model: TaylorF2,
-    masses: tuple[Numeric, Numeric],
-    spins: tuple[Numeric, Numeric],
-    tides: tuple[Numeric, Numeric],
-    eccentricity: Numeric,
-    spinning: bool,
-    eccentric: bool,
-) -> None:
+def fill_coefficients(out: Array, model: TaylorF2, point: Array, spinning: bool, eccentric: bool) -> None:
     """Write the phase coefficients into out[:TERMS]. The two flags only save work on terms that are zero."""
-    total_mass = masses[0] + masses[1]
-    x1, x2 = masses[0] / total_mass, masses[1] / total_mass
+    spins, tides = (point[at.chi_1], point[at.chi_2]), (point[at.lambda_1], point[at.lambda_2])
+    total_mass = point[at.mass_1] + point[at.mass_2]
+    x1, x2 = point[at.mass_1] / total_mass, point[at.mass_2] / total_mass
     eta = x1 * x2
     ln_v = np.log(pi * SOLAR_TIME * PIVOT * total_mass) / 3
     v = np.exp(ln_v)
@@ -179,7 +185,7 @@ def fill_coefficients(
     out[1] = scale * p2 / (v2 * v)
     out[2] = scale * p3 / v2
     out[3] = scale * p4 / v
-    out[4] = scale * p5 * (1 + 3 * ln_v) - pi / 4
+    out[4] = scale * p5 * (1 + 3 * ln_v) + 3 * pi / 4  # −π/4 from the stationary phase, and LAL's sign
     out[5] = scale * p5 * 3
     out[6] = scale * p6 * v
     out[7] = scale * p6_log * v
@@ -192,40 +198,32 @@ def fill_coefficients(
     out[12] = scale * v5 * v2 * v2 * (first[3] + second[3]) * (model.tidal_order >= 7)
 
     if eccentric:
-        _eccentric_terms(out, eta, v, ln_v, np.log(model.eccentricity_frequency / PIVOT) / 3, eccentricity)
+        _eccentric_terms(out, eta, v, ln_v, np.log(model.eccentricity_frequency / PIVOT) / 3, point[at.eccentricity])
     else:
         for k in range(CIRCULAR_TERMS, TERMS):
             out[k] = 0.0
 
 
-def coefficients(
-    model: TaylorF2,
-    masses: tuple[Numeric, Numeric],
-    spins: tuple[Numeric, Numeric] = (0.0, 0.0),
-    tides: tuple[Numeric, Numeric] = (0.0, 0.0),
-    eccentricity: Numeric = 0.0,
-) -> Array:
-    """Phase coefficients of shape (TERMS, ...) for detector-frame masses; the arguments broadcast."""
-    arguments = (*masses, *spins, *tides, eccentricity)
-    out = np.empty((TERMS, *np.broadcast(*arguments).shape), np.result_type(float, *arguments))
-    spinning = bool(np.any(spins[0]) or np.any(spins[1]))
-    fill_coefficients(out, model, masses, spins, tides, eccentricity, spinning, bool(np.any(eccentricity)))
-    return out
+def coefficients(model: TaylorF2, points: Array) -> Array:
+    """Phase coefficients: shape (TERMS,) for one point, (points, TERMS) for many."""
+    p = np.ascontiguousarray(points.T)
+    out = np.empty((TERMS, *p.shape[1:]), p.dtype)
+    fill_coefficients(out, model, p, bool(p[[at.chi_1, at.chi_2]].any()), bool(p[at.eccentricity].any()))
+    return out.T
+
+
+def slopes(model: TaylorF2, points: Array) -> Array:
+    """The coefficients' derivatives (points, TERMS), along the directions in which the points were moved by STEP."""
+    return coefficients(model, points).imag / STEP.imag
 
 
 def phase(phase_coefficients: Array, frequencies: Array) -> Array:
-    """Ψ(f) of one source, in pieces so that a long grid never holds the whole basis."""
-    pieces = np.array_split(frequencies, 1 + len(frequencies) // 8192)
-    return np.concatenate([phase_coefficients @ basis(piece) for piece in pieces])
-
-
-def strain(frequencies: Array, phase_coefficients: Array, amplitudes: Array, arrivals: Array) -> Array:
-    """The signal in each detector, from its complex amplitude and its time of arrival there."""
-    phases = phase(phase_coefficients, frequencies) + 2 * pi * np.outer(arrivals, frequencies)
-    return np.outer(amplitudes, frequencies ** (-7 / 6)) * np.exp(-1j * phases)
+    """Ψ(f) for one set of coefficients, on a grid of any length."""
+    return np.concatenate([phase_coefficients @ basis(piece) for piece in pieces(frequencies)])
 
 
 def eccentricity_at(model: TaylorF2, eccentricity: Numeric, frequency: float) -> Numeric:
+    """At leading order it decays as f^(-19/18) (Peters 1964)."""
     return eccentricity * (model.eccentricity_frequency / frequency) ** (19 / 18)
 
 

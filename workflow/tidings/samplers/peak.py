@@ -1,0 +1,64 @@
+"""The peak of the likelihood under any prior, for runs, for each model's exact evidence and for the studies.
+
+Walkers are annealed in a generous window about a starting template. The window moves and grows until it holds them.
+If it never does, or χ² shows part of the signal out of phase, the likelihood is rugged, and is searched again as such.
+Only the data decide. Annealing takes any prior, and noise; `bias.survey` says why biases and forecasts do without it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tidings.arrays import Array
+from tidings.likelihood.binning import Peak, SummaryData
+from tidings.likelihood.consistency import excess_chi_squared
+from tidings.samplers.annealing import anneal
+from tidings.samplers.prior import Prior
+from tidings.samplers.space import Space, Walkers
+from tidings.samplers.window import RUGGED_WINDOW, WINDOW
+
+PILOT_BANDS = 64  # enough for a window that has grown
+_ATTEMPTS = 4
+_WEIGHTY = 3.0  # in ln of the posterior, below the highest walker
+
+
+class Annealed(NamedTuple):
+    space: Space
+    populations: list[Walkers]  # one for each inverse temperature
+    best: Array  # the point of greatest likelihood among the coldest
+    railing: list[str]  # the coordinates in which those are still at the window's edge
+    is_faint: bool
+
+
+def find_peak(
+    fine: SummaryData,
+    prior: Prior,
+    start: Peak,
+    walkers: int,
+    rng: np.random.Generator,
+    betas: tuple[float, ...] = (1.0,),
+    first_bands: int = PILOT_BANDS,
+    floor: float = -np.inf,
+) -> Annealed:
+    """Anneal to the inverse temperatures `betas`. A peak whose ln L is below `floor` is faint, and is not followed."""
+
+    def follow(peak: Peak, window: float, is_rugged: bool, bands: int = PILOT_BANDS) -> Annealed:
+        for _ in range(_ATTEMPTS):
+            space = Space(prior, fine.rebin(bands, peak), peak, window, is_rugged)
+            *_, cold = populations = anneal(space, walkers, rng, betas)
+            # A sampler must reach the best point, so of several peaks only one that carries weight may give it.
+            heights = space.heights(cold)
+            weighty = cold[heights > heights.max() - _WEIGHTY]
+            best = space.points(weighty.x[[np.argmax(weighty.ln_likelihood)]])[0]
+            found = Annealed(space, populations, best, space.railing(cold.x), cold.ln_likelihood.max() < floor)
+            if found.is_faint or not found.railing:
+                break
+            peak, window, bands = fine.peak_at(best, peak.cloud), 2 * window, PILOT_BANDS
+        return found
+
+    found = follow(start, 2 * WINDOW, False, first_bands)
+    if found.is_faint or found.railing:
+        return follow(start, RUGGED_WINDOW, True)
+    if excess_chi_squared(fine, found.best)[0] > 0:
+        return follow(fine.peak_at(found.best, start.cloud), max(found.space.window, RUGGED_WINDOW), True)
+    return found
