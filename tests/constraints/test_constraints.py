@@ -9,7 +9,7 @@ from scipy.stats import norm
 from tidings.constraints import parametric
 from tidings.constraints.ensemble import weigh
 from tidings.constraints.observations import Observations
-from tidings.eos.parametric import polytrope
+from tidings.eos.parametric import Polytrope
 from tidings.eos.sources import load_family
 from tidings.eos.units import MEV_PER_FM3
 from tidings.errors import TidingsError
@@ -49,7 +49,7 @@ def test_each_pulsar_and_its_mass_enter_once(data):
 
 
 def test_an_ensemble_gets_its_true_weights_from_a_folder_or_hdf5(event, tmp_path):
-    tables = [np.column_stack(polytrope(np.array(member))) / MEV_PER_FM3 for member in MEMBERS]
+    tables = [np.column_stack(Polytrope().matter(np.array(member))) / MEV_PER_FM3 for member in MEMBERS]
     (tmp_path / "folder").mkdir()
     with h5py.File(tmp_path / "groups.h5", "w") as groups, h5py.File(tmp_path / "arrays.h5", "w") as arrays:
         arrays["pressure"], arrays["energy_density"] = np.transpose([*tables, np.nan * tables[0]], (2, 0, 1))

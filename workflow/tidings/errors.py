@@ -10,7 +10,7 @@ class CheckError(TidingsError):
 
 
 class OpenQuestionError(TidingsError):
-    """The input is sound, but leaves open something that only the user can say."""
+    """The input is of the right kind, but leaves open something that only the user can say."""
 
 
 class NoMaximumError(OpenQuestionError):
@@ -18,4 +18,7 @@ class NoMaximumError(OpenQuestionError):
 
 
 class UnusedSettingError(TidingsError):
-    """A setting that this input has no use for."""
+    """A setting that this input has no use for. Its `args` are what the input is, and the setting's name."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}, so it takes no {self.args[1]}. Leave that out."

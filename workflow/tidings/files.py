@@ -25,6 +25,7 @@ DAMAGE = (
     zipfile.BadZipFile, zlib.error,
 )  # fmt: skip
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_QUICK_TO_HASH = 2**20  # bytes; about as quick as looking the hash up
 
 
 def cache_folder() -> Path:
@@ -79,7 +80,7 @@ def sha256(path: Path) -> str:
 def fingerprint(path: Path, memory: Path) -> str:
     """The hash of a file's contents. The folder `memory` keeps that of a large file, for as long as it is untouched."""
     status = path.stat()
-    if status.st_size < 2**20:
+    if status.st_size < _QUICK_TO_HASH:
         return sha256(path)
     known = memory / f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
     if not known.is_file():

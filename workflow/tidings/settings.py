@@ -1,13 +1,11 @@
-"""The settings of one run, and the strict reading of any settings file."""
+"""The settings of one run."""
 
-import difflib
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -17,14 +15,13 @@ from pydantic import (
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from tidings.errors import TidingsError
 from tidings.files import BUNDLE, file_stem
+from tidings.settings_files import read_yaml, validate
 
 PAPER_MODELS = (
     "SLY", "BHF_BBB2", "KDE0V", "KDE0V1", "SKOP", "H4", "HQC18", "SLY2", "SLY230A", "SKMP", "RS", "SK255", "SLY9",
@@ -32,8 +29,6 @@ PAPER_MODELS = (
 )  # fmt: skip
 SAMPLER_KEYS = {"mcmc": ("effective_samples", "temperatures", "maximum_temperature"), "dynesty": ("live_points",)}
 TAYLORF2_KEYS = ("tidal_order", "quadrupoles")
-MAX_SETTINGS_BYTES = 2**24
-MAX_SETTINGS_VALUES = 10**6
 
 
 class Strict(BaseModel):
@@ -307,58 +302,6 @@ class Facts(Strict):
     lambda_max: PositiveFloat | None = None
     label: str | None = None
     distinct: bool = False  # no other posterior is of this event, however like its masses and time
-
-
-M = TypeVar("M", bound=BaseModel)
-
-
-def _all_keys(schema: dict[str, Any]) -> set[str]:
-    return {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", {})}
-
-
-def validate(model: type[M], settings: Any, origin: str, folder: Path = Path()) -> M:
-    """Check settings against a model; `origin` names them in the error."""
-    try:
-        return model.model_validate(settings, context={"folder": folder})
-    except ValidationError as error:
-        lines = []
-        for problem in error.errors()[:8]:
-            message = problem["msg"].removeprefix("Value error, ")
-            if problem["type"] == "extra_forbidden":
-                key = str(problem["loc"][-1])
-                close = difflib.get_close_matches(key.lower(), _all_keys(model.model_json_schema()) - {key}, 1)
-                message = "unknown key" + (f"; did you mean '{close[0]}'?" if close else "")
-            elif isinstance(problem["input"], str | int | float):
-                message += f" (found {problem['input']!r:.60})"
-            lines.append(f"  {'.'.join(map(str, problem['loc'])) or 'settings'}: {message}")
-        raise TidingsError("\n".join([f"{origin}: mend these settings.", *lines])) from None
-
-
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        # YAML lets the last of two equal keys win, which would drop a setting without a word.
-        keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
-        if len(set(keys)) < len(keys):
-            twice = next(key for key in keys if keys.count(key) > 1)
-            raise yaml.MarkedYAMLError(problem=f"the key '{twice}' is given twice", problem_mark=node.start_mark)
-        return super().construct_mapping(node, deep)
-
-
-def read_yaml(path: Path) -> Any:
-    if path.stat().st_size > MAX_SETTINGS_BYTES:
-        raise TidingsError(f"{path}: a settings file may hold up to 16 MiB. Is this the right file?")
-    try:
-        with path.open("rb") as file:
-            settings = yaml.load(file, _Loader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise TidingsError(f"{path}: this is not valid YAML: {error}") from None
-    pending = [settings]
-    for _ in range(MAX_SETTINGS_VALUES):  # aliases can make a small file expand without end
-        if not pending:
-            return settings
-        value = pending.pop()
-        pending.extend(value.values() if isinstance(value, dict) else value if isinstance(value, list) else [])
-    raise TidingsError(f"{path}: the settings expand to more than {MAX_SETTINGS_VALUES:,} values.")
 
 
 def read_run(path: Path) -> Run:

@@ -1,14 +1,14 @@
-import logging
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
+from typer import Option
 
 from tidings.cli import options
 from tidings.cli.output import AsJson, chatter_to_stderr, number, print_json, print_table
 from tidings.errors import TidingsError
 from tidings.files import require_new
+from tidings.progress import log
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +39,7 @@ def _report_population(table: "pd.DataFrame", out: Path | None, as_json: bool) -
 
     for flag, count in table["flag"].value_counts().items():
         if flag and count:
-            logging.getLogger("tidings").info("%d of %d sources: %s", count, len(table), flag)
+            log.info("%d of %d sources: %s", count, len(table), flag)
     if out:
         write_csv(table, out)
     if as_json:
@@ -49,38 +49,35 @@ def _report_population(table: "pd.DataFrame", out: Path | None, as_json: bool) -
 
 
 def bias(
-    mass_1: Annotated[float | None, typer.Option(help="In M☉; there is no redshift.")] = None,
-    mass_2: Annotated[float | None, typer.Option()] = None,
-    eos: options.Source = None,
-    snr: Annotated[float | None, typer.Option(help="Of the whole network.")] = None,
-    eccentricity: Annotated[float | None, typer.Option(help="At --eccentricity-frequency.")] = None,
-    eccentricity_frequency: Annotated[float, typer.Option(help="In Hz. The paper's numbers need 20.")] = 10.0,
-    method: Annotated[Literal["fcv", "nonlinear", "dynesty", "mcmc"], typer.Option(case_sensitive=False)] = "nonlinear",
-    out: Annotated[
-        Path | None, typer.Option(help="A sampler's result (.hdf5), or a population's table (.csv).")
-    ] = None,
-    population: Annotated[Path | None, typer.Option(metavar="CSV", help="Many sources, one to a row.")] = None,
-    chi_1: Annotated[float | None, typer.Option(help="Aligned spin.")] = None,
-    chi_2: Annotated[float | None, typer.Option()] = None,
+    *,
+    mass_1: Annotated[float | None, Option(help="In M☉; there is no redshift.")] = None,
+    mass_2: Annotated[float | None, Option()] = None,
+    eos: Annotated[str | None, Option(metavar="SOURCE", help=options.SOURCE_HELP)] = None,
+    snr: Annotated[float | None, Option(help="Of the whole network.")] = None,
+    eccentricity: Annotated[float | None, Option(help="At --eccentricity-frequency.")] = None,
+    eccentricity_frequency: Annotated[float, Option(help="In Hz. The paper's numbers need 20.")] = 10.0,
+    method: Annotated[Literal["fcv", "nonlinear", "dynesty", "mcmc"], Option(case_sensitive=False)] = "nonlinear",
+    out: Annotated[Path | None, Option(help="A sampler's result (.hdf5), or a population's table (.csv).")] = None,
+    population: Annotated[Path | None, Option(metavar="CSV", help="Many sources, one to a row.")] = None,
+    chi_1: Annotated[float | None, Option(help="Aligned spin.")] = None,
+    chi_2: Annotated[float | None, Option()] = None,
     spin_width: Annotated[
-        float | None, typer.Option(help="σ of a Gaussian prior on each spin: 0 for known spins, inf for no prior.")
+        float | None, Option(help="σ of a Gaussian prior on each spin: 0 for known spins, inf for no prior.")
     ] = None,
-    delta_lambda_width: Annotated[float, typer.Option(help="The same for δΛ̃, in the Fisher matrix.")] = 500.0,
+    delta_lambda_width: Annotated[float, Option(help="The same for δΛ̃, in the Fisher matrix.")] = 500.0,
     detector: Annotated[
-        list[str] | None, typer.Option(metavar="NAME[=asd:FILE]", help="Repeat for a network. Default: H1 in O4.")
+        options.Many, Option(metavar="NAME[=asd:FILE]", help="Repeat for a network. Default: H1 in O4.")
     ] = None,
-    minimum_frequency: Annotated[float, typer.Option(help="In Hz.")] = 20.0,
-    tidal_order: Annotated[float, typer.Option(help="5, 6, 6.5 or 7 PN.")] = 6.0,
-    units: options.Units = None,
-    density: options.Density = None,
-    max_mass: options.MaxMass = None,
+    minimum_frequency: Annotated[float, Option(help="In Hz.")] = 20.0,
+    tidal_order: Annotated[float, Option(help="5, 6, 6.5 or 7 PN.")] = 6.0,
+    tables: options.EosOptions,
     seed: options.Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """The errors and biases when an eccentric signal is analysed with circular templates."""
     given = {"mass_1": mass_1, "mass_2": mass_2, "eccentricity": eccentricity, "snr": snr}
     if missing := [name for name, value in (given | {"eos": eos}).items() if value is None and not population]:
-        raise TidingsError(f"Give --{missing[0].replace('_', '-')}, or a table of sources with --population.")
+        raise TidingsError(f"Give {options.flag(missing[0])}, or a table of sources with --population.")
     sampled = method in ("dynesty", "mcmc")
     if population and sampled:
         raise TidingsError("A population takes --method fcv or nonlinear. For samplers, list runs in the workflow.")
@@ -88,17 +85,14 @@ def bias(
         raise TidingsError("--out takes a sampler's result, or a new .csv file for a population.")
 
     with chatter_to_stderr():
-        import pandas as pd
-
         from tidings.bias import methods
         from tidings.bias.population import read_sources, tides_of
         from tidings.bias.settings import Analysis
         from tidings.bias.setup import Sources
-        from tidings.settings import validate
+        from tidings.settings_files import validate
 
-        family = options.load_families([eos] if eos else [], units=units, density=density, max_mass=max_mass).get(
-            eos or ""
-        )
+        named = [eos] if eos else []
+        family = tables.load(named).get(eos or "")
         if population:
             sources, table = read_sources(population, family, given | {"chi_1": chi_1, "chi_2": chi_2})
         else:
@@ -114,13 +108,10 @@ def bias(
             "delta_lambda_tilde_width": delta_lambda_width,
             "spin_width": spin_width or 0.0,
         }
-        analysis = validate(
-            Analysis, settings | ({"detectors": _detectors(detector)} if detector else {}), "The options"
-        )
+        network = {"detectors": _detectors(detector)} if detector else {}
+        analysis = validate(Analysis, settings | network, "The options")
         curves = [path for one in analysis.detectors.values() for path in one.files()]
-        require_new(
-            [out] if out else [], [*options.files_of([eos] if eos else []), *curves, *filter(None, [population])]
-        )
+        require_new([out] if out else [], [*options.files_of(named), *curves, *filter(None, [population])])
         if method == "dynesty" or method == "mcmc":
             with tempfile.TemporaryDirectory() as folder:
                 run = methods.as_run(analysis, sources, method, seed)
@@ -129,29 +120,19 @@ def bias(
             biases = methods.predict_bias(analysis, sources, method)
     if population:
         if replaced := [name for name in biases if name in table]:
-            logging.getLogger("tidings").warning(
-                "%s: these columns get new values: %s", population, ", ".join(replaced)
-            )
-        return _report_population(
-            pd.concat([table.drop(columns=biases.columns, errors="ignore"), biases], axis=1), out, as_json
-        )
+            log.warning("%s: these columns get new values: %s", population, ", ".join(replaced))
+        return _report_population(table.drop(columns=replaced).join(biases), out, as_json)
 
     answer = _nested(biases.iloc[0].to_dict() | {"eccentricity_frequency": eccentricity_frequency})
     if None in answer["bias"].values():
         raise TidingsError(f"No bias for this source: {answer['flag']}.")
     if answer["flag"]:
-        logging.getLogger("tidings").warning("Warning: %s.", answer["flag"])
+        log.warning("Warning: %s.", answer["flag"])
     if as_json:
         return print_json(answer)
-    rows = [
-        [
-            name,
-            number(sources.truth[name][0], ".6g"),
-            number(sigma),
-            number(shift),
-            number(sigma and shift / sigma, ".3g"),
-        ]
-        for name, sigma, shift in zip(_REPORTED, answer["sigma"].values(), answer["bias"].values(), strict=True)
-    ]
+    rows = []
+    for name, sigma in answer["sigma"].items():
+        truth, shift = number(sources.truth[name][0], ".6g"), answer["bias"][name]
+        rows.append([name, truth, number(sigma), number(shift), number(sigma and shift / sigma, ".3g")])
     note = f"Method {method}; e0 = {eccentricity:g} at {eccentricity_frequency:g} Hz."
     print_table(["parameter", "true", "σ", "bias", "bias / σ"], rows, [note])

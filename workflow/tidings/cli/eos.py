@@ -10,16 +10,14 @@ from tidings.files import require_new
 
 def eos(
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help=options.SOURCE_HELP)],
-    units: options.Units = None,
-    density: options.Density = None,
-    max_mass: options.MaxMass = None,
+    tables: options.EosOptions,
     plot: Annotated[Path | None, typer.Option(metavar="FIGURE.png", help="Draw mass-radius and mass-Λ.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """The maximum mass, and the radius and Λ at 1.4 M☉, of equations of state."""
     with chatter_to_stderr():
         require_new([plot] if plot else [], options.files_of(sources))
-        families = list(options.load_families(sources, units=units, density=density, max_mass=max_mass).values())
+        families = list(tables.load(sources).values())
         if plot:
             from tidings.figures.stars import mass_radius_tides
             from tidings.figures.style import save

@@ -7,6 +7,8 @@ from tidings.cli import options
 from tidings.cli.output import AsJson, chatter_to_stderr, number, print_json, print_table
 from tidings.files import require_new
 
+_ROWS_SHOWN = 8  # about so many, of the numbers of events; the last is always among them
+
 
 def forecast(
     settings: Annotated[Path, typer.Argument(metavar="FORECAST.yaml", help="A source or a population, and detectors.")],
@@ -15,7 +17,7 @@ def forecast(
 ) -> None:
     """Forecast when an ignored eccentricity makes a wrong equation of state win."""
     from tidings.forecast.settings import Forecast
-    from tidings.settings import read_yaml, validate
+    from tidings.settings_files import read_yaml, validate
 
     checked = validate(Forecast, read_yaml(settings), str(settings), settings.parent)
     with chatter_to_stderr():
@@ -30,7 +32,7 @@ def forecast(
         note = f"A wrong model wins by {checked.factor:g} from this e0 at {summary['eccentricity_frequency']:g} Hz."
         print_table(["critical eccentricity", "winner"], [row], [note])
     if verdicts := summary.get("population"):
-        shown = verdicts[:: -max(1, len(verdicts) // 8)][::-1]
+        shown = verdicts[:: -max(1, len(verdicts) // _ROWS_SHOWN)][::-1]
         shares = ("true_is_best", "true_is_found", "true_is_excluded")
         rows = [[str(row["events"]), *(f"{row[key]:.0%}" for key in shares), row["best"]] for row in shown]
         note = f"Shares of realizations; found and excluded are by a factor of {checked.factor:g}."

@@ -14,9 +14,11 @@ from tidings.cli.eos import eos
 from tidings.cli.evidence import evidence
 from tidings.cli.forecast import forecast
 from tidings.cli.infer import infer, weigh
+from tidings.cli.options import with_groups
 from tidings.cli.project import init, step
 from tidings.cli.sample import sample
 from tidings.errors import TidingsError
+from tidings.progress import log
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -25,7 +27,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (eos, evidence, infer, weigh, bias, forecast, sample, init):
-    app.command()(command)
+    app.command()(with_groups(command))
 app.command(hidden=True)(step)
 
 
@@ -40,7 +42,6 @@ def tidings(show_version: Annotated[bool, typer.Option("--version", help="Print 
 def main() -> None:
     # Our matrices are small, and a sum split over threads would round differently for each number of cores.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    log = logging.getLogger("tidings")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

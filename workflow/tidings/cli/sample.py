@@ -34,9 +34,7 @@ def sample(
         f"{summary['effective_samples']} effective samples in {summary['seconds']:.1f} s, written to {out}",
         "Checks passed: " + ", ".join(f"{name} {value:.4g}" for name, value in summary["checks"].items()),
     ]
-    notes.append(
-        "Calibration was " + "not " * (not summary["conventions"]["calibration_marginalized"]) + "marginalized."
-    )
+    notes.append(f"Calibration was {'' if summary['conventions']['calibration_marginalized'] else 'not '}marginalized.")
     if summary["ln_bayes_factor"] is not None:
         notes.append(f"ln B against noise: {summary['ln_bayes_factor']:.2f} ± {summary['ln_bayes_factor_error']:.2f}")
     if "ln_bayes_factor_eccentric" in summary:

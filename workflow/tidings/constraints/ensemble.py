@@ -1,7 +1,10 @@
-"""One weight for each member of an ensemble of tables or curves."""
+"""One weight for each member of an ensemble of tables or curves.
 
-import logging
-import time
+The members are taken as equally likely draws from a prior, so importance sampling gives each the weight
+
+    w ∝ L(member), or 0 if its maximum mass is too low.
+"""
+
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -19,15 +22,17 @@ from tidings.eos.family import Family
 from tidings.eos.files import MAX_ROWS, from_arrays, from_node, numeric_arrays, read_family
 from tidings.errors import NoMaximumError, OpenQuestionError, TidingsError, UnusedSettingError
 from tidings.files import reading
-from tidings.settings import TableFacts, validate
+from tidings.progress import Progress, log
+from tidings.settings import TableFacts
+from tidings.settings_files import validate
 from tidings.weights import normalized
 
-MAX_MEMBERS = 100_000
+MAX_MEMBERS = 100_000  # several minutes' worth
 _MAX_NUMBERS = 2**28  # in one array of an .npz file, which is read whole
 _MAX_QUANTITIES = 16  # an array that is wider has a row for each member
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE = 512  # since each read of an HDF5 file is slow
+_FAULTS_SHOWN = 5  # all are in the table
 Member = tuple[str, Callable[[], Family]]
-log = logging.getLogger("tidings")
 
 
 def _require_size(path: Path, count: int) -> None:
@@ -67,6 +72,7 @@ def _from_hdf5(path: Path, facts: TableFacts) -> Iterator[Member]:
 
 
 def members_of(path: Path, facts: TableFacts) -> Iterator[Member]:
+    """Each member's name, and the function that loads it."""
     if path.is_dir():
         files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
         _require_size(path, len(files))
@@ -86,19 +92,34 @@ def weigh(
     density: str | None = None,
     ends_at_max_mass: bool = False,
 ) -> Constraints:
-    """Members count equally beforehand. One that is no equation of state keeps its row, with the cause under `fault`.
+    """Give each member of an ensemble its posterior weight. Members count equally beforehand.
 
-    A sound member that leaves a question open stops all, since those that do are no fair sample of the ensemble.
-    `ends_at_max_mass` states that each member's last star is its heaviest.
+    Args:
+        path: A folder of tables or curves; an HDF5 file with a group or dataset for each member; or an HDF5 or .npz
+            file with an array for each quantity, of shape (members, points).
+        observations: The events and pulsars, with the least maximum mass.
+        units: Of all tables, where they leave it open: "cgs", "MeV/fm3", "SI", "geometric", "km-2", "fm-4" or "solar".
+        seed: Of the draws among twin stars and of the events' radii.
+        density: The same for their density: "energy" or "rest-mass".
+        ends_at_max_mass: States that each member's last star is its heaviest.
+
+    Returns:
+        The members with their weights, the bands, and a summary that counts the `members` and the `skipped` too. A
+        member that is no equation of state keeps its row, with no weight and with the cause under `fault`.
+
+    Raises:
+        TidingsError: The path is no ensemble, or no member is sound and heavy enough. Or a member leaves a question
+            open, or has a gap. Such members are no fair sample of the ensemble, so to skip them would bias it.
     """
-    members, rows, reported = Members(observations, np.random.default_rng(seed)), [], time.monotonic()
+    least = observations.min_max_mass
+    members, rows, progress = Members(observations, np.random.default_rng(seed)), [], Progress()
     for name, load in members_of(path, validate(TableFacts, {"units": units, "density": density}, "The options")):
         try:
             family = replace(load(), collapses=True) if ends_at_max_mass else load()
-            if not family.collapses and family.max_mass < observations.min_max_mass:
+            if not family.collapses and family.max_mass < least:
                 raise NoMaximumError(name)
             members.add(family)
-            rows.append((name, "", family.max_mass >= observations.min_max_mass))
+            rows.append((name, "", family.max_mass >= least))
         except NoMaximumError as error:
             raise TidingsError(
                 f"{path}: member {name} ends before it shows a maximum mass, and the observations need it. Leaving "
@@ -111,20 +132,16 @@ def weigh(
             raise
         except (TidingsError, OSError) as error:
             rows.append((name, str(error).splitlines()[0], False))
-        if time.monotonic() - reported > 2:
-            log.info("%d members", len(rows))
-            reported = time.monotonic()
+        progress("%d members", len(rows))
     table = pd.DataFrame(rows, columns=["name", "fault", "is_heavy"])
     good, bad = table[table["fault"] == ""], table[table["fault"] != ""]
-    for fault in bad["fault"][:5]:
+    for fault in bad["fault"][:_FAULTS_SHOWN]:
         log.warning("Skipped: %s", fault)
     if not good["is_heavy"].any():
-        raise TidingsError(
-            f"{path}: of {len(table)} members, {len(bad)} are bad and none reaches {observations.min_max_mass:g} M☉."
-        )
+        raise TidingsError(f"{path}: of {len(table)} members, {len(bad)} are bad and none reaches {least:g} M☉.")
     ln_prior = np.where(good["is_heavy"], 0, -np.inf)
-    weights = normalized(ln_prior + np.sum(members.ln_likelihoods, axis=1))
+    weights = normalized(ln_prior + members.ln_likelihood)
     found = Constraints.of(members, ln_prior, members, weights, good[["name"]].reset_index(drop=True))
     samples = pd.concat([found.samples.set_axis(good.index), bad[["name"]].assign(weight=0.0)]).sort_index()
     summary = found.summary | {"members": len(table), "skipped": len(bad)}
-    return Constraints(summary, samples.assign(fault=table["fault"]), found.bands, found.by_observation)
+    return replace(found, summary=summary, samples=samples.assign(fault=table["fault"]))

@@ -1,6 +1,7 @@
 """What is kept of each equation of state in a weighted set, and the summaries of such a set."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,10 @@ from tidings.weights import effective_size, normalized
 MASSES = np.linspace(0.8, 2.6, 37)
 ENERGY_DENSITIES = np.geomspace(75, 1500, 37)  # MeV/fm³
 QUANTITIES = ("radius_1_4", "lambda_1_4", "max_mass")
+_CURVES = {"radius": MASSES, "lambda": MASSES, "pressure": ENERGY_DENSITIES}  # each with its abscissa
 _INTERVAL = {"median": 0.5, "low": 0.05, "high": 0.95}
 _AT_1_4 = int(np.argmin(np.abs(MASSES - 1.4)))
+_EVENTS_WITH_RADII = 3  # the first; a catalogue's would swamp the summary
 
 
 def interval(values: Array, weights: Array) -> dict[str, float | None]:
@@ -27,103 +30,95 @@ def interval(values: Array, weights: Array) -> dict[str, float | None]:
     return dict(zip(_INTERVAL, marks.tolist(), strict=True))
 
 
-@dataclass
-class Members:
-    observations: Observations
-    rng: np.random.Generator
-    ln_likelihoods: list[Array] = field(default_factory=list)  # one for each observation
-    _curves: list[Array] = field(default_factory=list)
-    _max_masses: list[float] = field(default_factory=list)
-    _radii: list[Array] = field(default_factory=list)
+class _Member(NamedTuple):
+    """NaN stands for what a model does not have."""
+
+    ln_likelihoods: Array  # (observations,)
+    curves: Array  # (_CURVES, points)
+    max_mass: float
+    radii: Array  # (events, 2): of one binary, drawn in proportion to its likelihood under this model
+
+
+class Members(list[_Member]):
+    """Models, each with its likelihood under the same observations."""
+
+    def __init__(self, observations: Observations, rng: np.random.Generator) -> None:
+        self.observations, self.rng = observations, rng
+        self._events = dict(list(observations.events.items())[:_EVENTS_WITH_RADII])
 
     def add(self, family: Family) -> None:
-        ln_likelihoods, pick = self.observations.ln_likelihoods(family), self.rng.random()
+        ln_terms = {name: event.ln_terms(family) for name, event in self._events.items()}
+        ln_likelihoods, pick = self.observations.ln_likelihoods(family, ln_terms), self.rng.random()
         stars = np.where(family.min_mass <= MASSES, MASSES, np.inf)
         curves = np.array([family.radius(stars, pick), family.deformability(stars, pick), np.nan * MASSES], np.float32)
         curves[1, curves[1] == 0] = np.nan
         if family.matter is not None:
             ln_pressure, ln_energy = np.log(np.array(family.matter) / MEV_PER_FM3)
             curves[2] = np.exp(np.interp(np.log(ENERGY_DENSITIES), ln_energy, ln_pressure, right=np.nan))
-        self.ln_likelihoods.append(ln_likelihoods)
-        self._curves.append(curves)
-        self._max_masses.append(family.max_mass if family.collapses else np.nan)
-        # For the first events, one pair of stars drawn in proportion to its likelihood under this model.
         radii = []
-        for event in list(self.observations.events.values())[:3]:
-            cumulative = np.cumsum(normalized(event.ln_terms(family)))
-            star = min(int(np.searchsorted(cumulative, self.rng.random() * cumulative[-1])), len(cumulative) - 1)
-            radii.append(family.radius(event.stars.masses[:, star], event.stars.picks[:, star]))
-        self._radii.append(np.array(radii))
+        for name, event in self._events.items():
+            cumulative = np.cumsum(normalized(ln_terms[name]))
+            drawn = np.searchsorted(cumulative, self.rng.random() * cumulative[-1])
+            radii.append(family.radius(event.binaries.masses[:, drawn], event.binaries.picks[:, drawn]))
+        self.append(_Member(ln_likelihoods, curves, family.max_mass if family.collapses else np.nan, np.array(radii)))
 
-    def __len__(self) -> int:
-        return len(self._curves)
+    @property
+    def ln_likelihood(self) -> Array:
+        """Of each member, under all observations together."""
+        return np.sum([member.ln_likelihoods for member in self], axis=1)
 
     def table(self) -> pd.DataFrame:
-        curves = np.array(self._curves)
-        columns = dict(zip(QUANTITIES, (curves[:, 0, _AT_1_4], curves[:, 1, _AT_1_4], self._max_masses), strict=True))
-        names = [f"ln_likelihood_{name}" for name in self.observations.terms]
-        return pd.DataFrame(columns | dict(zip(names, np.array(self.ln_likelihoods).T, strict=True)))
+        """Each member's QUANTITIES and likelihoods."""
+        values = [(*member.curves[:2, _AT_1_4], member.max_mass) for member in self]
+        names = [f"ln_likelihood_{name}" for name in self.observations.names]
+        likelihoods = pd.DataFrame(np.array([member.ln_likelihoods for member in self]), columns=names)
+        return pd.DataFrame(values, columns=QUANTITIES).join(likelihoods)
 
-    def summary(self, weights: Array) -> dict[str, object]:
-        table, radii = self.table(), np.array(self._radii)
-        summary: dict[str, object] = {name: interval(table[name].to_numpy(), weights) for name in QUANTITIES}
-        summary["effective_samples"] = effective_size(weights)
-        summary["radii"] = {
+    def radii(self, weights: Array) -> dict[str, object]:
+        """The intervals of the radii of the first events' stars."""
+        radii = np.array([member.radii for member in self])
+        return {
             name: {f"radius_{star + 1}": interval(radii[:, i, star], weights) for star in (0, 1)}
-            for i, name in enumerate(list(self.observations.events)[:3])
+            for i, name in enumerate(self._events)
         }
-        return summary
 
     def bands(self, weights: Array) -> pd.DataFrame:
         """Radius and Λ against mass, and pressure against energy density. A curve's `at` is its abscissa."""
-        curves, axes = np.array(self._curves), {"radius": MASSES, "lambda": MASSES, "pressure": ENERGY_DENSITIES}
+        curves = np.array([member.curves for member in self])
         return pd.DataFrame(
             {"curve": name, "at": at} | interval(curves[:, row, i], weights)
-            for row, (name, axis) in enumerate(axes.items())
+            for row, (name, axis) in enumerate(_CURVES.items())
             for i, at in enumerate(axis)
         ).astype(dict.fromkeys(_INTERVAL, float))
 
-    def by_observation(self, ln_prior_weights: Array) -> pd.DataFrame:
-        """The intervals under the prior, and under each observation alone. These members must follow the prior."""
-        table, alone = self.table(), dict(zip(self.observations.terms, np.array(self.ln_likelihoods).T, strict=True))
-        rows = []
-        for name, ln_likelihood in ({"prior": 0.0} | alone).items():
-            weights = normalized(ln_prior_weights + ln_likelihood)
-            for quantity in QUANTITIES:
-                marks = interval(table[quantity].to_numpy(), weights)
-                rows.append(
-                    {"observation": name, "quantity": quantity, **marks, "effective_samples": effective_size(weights)}
-                )
-        return pd.DataFrame(rows)
+
+def _summary(table: pd.DataFrame, weights: Array) -> dict[str, Any]:
+    intervals = {name: interval(table[name].to_numpy(), weights) for name in QUANTITIES}
+    return intervals | {"effective_samples": effective_size(weights)}
 
 
 @dataclass(frozen=True)
 class Constraints:
-    """What `tidings infer` and `tidings weigh` find."""
+    """What `tidings infer` and `tidings weigh` find. An interval is a median with the ends of the central 90 %."""
 
-    summary: dict[str, object]
+    summary: dict[str, Any]  # the intervals of QUANTITIES, the same under `prior`, `radii` and `effective_samples`
     samples: pd.DataFrame  # each member with its `weight`
     bands: pd.DataFrame  # of the prior and the posterior
-    by_observation: pd.DataFrame
+    by_observation: pd.DataFrame  # the intervals under the prior, each observation alone, and all
 
     @classmethod
-    def of(
-        cls, prior: Members, ln_prior_weights: Array, posterior: Members, weights: Array, labels: pd.DataFrame
-    ) -> "Constraints":
-        summary = posterior.summary(weights)
-        summary["prior"] = {name: prior.summary(normalized(ln_prior_weights))[name] for name in QUANTITIES}
-        bands = [
-            prior.bands(normalized(ln_prior_weights)).assign(under="prior"),
-            posterior.bands(weights).assign(under="posterior"),
-        ]
-        together = [
-            {"observation": "all", "quantity": name, **summary[name], "effective_samples": summary["effective_samples"]}  # type: ignore[dict-item]
-            for name in QUANTITIES
-        ]
-        by_observation = pd.concat([prior.by_observation(ln_prior_weights), pd.DataFrame(together)], ignore_index=True)
-        return cls(
-            summary,
-            pd.concat([labels, posterior.table()], axis=1).assign(weight=weights),
-            pd.concat(bands),
-            by_observation,
+    def of(cls, prior: Members, ln_prior: Array, posterior: Members, weights: Array, labels: pd.DataFrame) -> Self:
+        """`ln_prior` weights the members of `prior`; `weights` and `labels` are those of `posterior`."""
+        before, after, prior_weights = prior.table(), posterior.table(), normalized(ln_prior)
+        under = [("prior", _summary(before, prior_weights))]
+        for name in prior.observations.names:
+            under.append((name, _summary(before, normalized(ln_prior + before[f"ln_likelihood_{name}"].to_numpy()))))
+        under.append(("all", summary := _summary(after, weights)))
+        by_observation = pd.DataFrame(
+            {"observation": name, "quantity": key, **found[key], "effective_samples": found["effective_samples"]}
+            for name, found in under
+            for key in QUANTITIES
         )
+        summary |= {"radii": posterior.radii(weights), "prior": {key: under[0][1][key] for key in QUANTITIES}}
+        bands = [prior.bands(prior_weights).assign(under="prior"), posterior.bands(weights).assign(under="posterior")]
+        return cls(summary, labels.join(after).assign(weight=weights), pd.concat(bands), by_observation)

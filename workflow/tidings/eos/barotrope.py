@@ -1,4 +1,8 @@
-"""Pressure against energy density: cleaned, given a crust if it needs one, and solved. Both are in km⁻²."""
+"""Pressure against energy density: cleaned, given a crust if it needs one, and solved.
+
+Both are one-dimensional arrays in km⁻², with a power law between their rows. Cold matter obeys the first law,
+d ln n = dε / (ε + p), which ties the energy density ε to the baryon density n and to the rest-mass density.
+"""
 
 from dataclasses import replace
 from functools import cache
@@ -14,19 +18,27 @@ from tidings.eos.tov import SATURATION, solve_stars
 from tidings.eos.units import GRAM_PER_CM3, MEV_PER_FM3, PER_M2
 from tidings.errors import TidingsError
 
-_CRUST_TOP = 1.3e14 * GRAM_PER_CM3
+FEWEST_ROWS = 5
+CORE = (1.2 * SATURATION, 15 * SATURATION)  # uniform matter is stable above the first, and stars end below the second
+_UNIFORM = 0.5 * SATURATION  # about where the crust ends
+_CRUST_TOP = 1.3e14 * GRAM_PER_CM3  # the same, for SLy
 _CRUST_NEEDED_ABOVE = 1e8 * GRAM_PER_CM3  # what lies below adds under 30 m to a radius
 # A table does not describe a crust that it crosses in steps of more than this factor in density. Below the given
 # density a power law serves however long the step is.
 _LONGEST_STEP, _STEPS_MATTER_ABOVE = 30.0, 1e10 * GRAM_PER_CM3
 _UNBOUND_BELOW = 1e12 * GRAM_PER_CM3  # up to here, the internal energy is under 1 % of the rest mass
+_FIRST_LAW = 0.3  # n may depart from the first law by this share of what a rest-mass density in place of ε would
+_DIP = 0.98  # a pressure that falls by less has only been rounded
+_DENSEST_SURFACE = 20 * SATURATION  # a pressure of 0 above this is padding
+_SELF_BOUND = 0.8  # matter that keeps this share of nuclear density, and of its first row's, at p = 0 needs no crust
+_HIGHEST_START = 2.1 * SATURATION  # one power law cannot link a crust to a table that starts above this
+_SOUND_STEP, _ACAUSAL = 1.02, 1.005  # a factor in ε, and a speed in c, that are both clear of a table's rounding
 
 
 def sample_lal_eos(eos: object, pressure: Array) -> Array:
     """LAL's energy density at these pressures."""
-    return PER_M2 * np.array(
-        [lalsim.SimNeutronStarEOSEnergyDensityOfPressureGeometerized(p / PER_M2, eos) for p in pressure]
-    )
+    energy_at = lalsim.SimNeutronStarEOSEnergyDensityOfPressureGeometerized
+    return PER_M2 * np.array([energy_at(p / PER_M2, eos) for p in pressure])
 
 
 @cache
@@ -39,13 +51,13 @@ def standard_crust() -> tuple[Array, Array]:
 
 def obeys_first_law(pressure: Array, energy: Array, density: Array) -> bool:
     """Whether d ln n = dε / (ε + p) in the core, for n in any unit. That tells ε from the rest-mass density."""
-    core = np.flatnonzero((energy > 0.5 * SATURATION) & (energy < 15 * SATURATION))
+    core = np.flatnonzero((energy > _UNIFORM) & (energy < CORE[1]))
     core = core[np.argsort(energy[core])]
     if len(core) < 2 or density[core].min() <= 0:
         return False
     ln_energy, share = np.log(energy[core]), energy[core] / (energy[core] + pressure[core])
     ln_density = np.r_[0, np.cumsum(np.diff(ln_energy) * (share[1:] + share[:-1]) / 2)]
-    return bool(np.ptp(np.log(density[core]) - ln_density) < 0.3 * (np.ptp(ln_energy) - ln_density[-1]))
+    return bool(np.ptp(np.log(density[core]) - ln_density) < _FIRST_LAW * (np.ptp(ln_energy) - ln_density[-1]))
 
 
 def energy_from_rest_mass(name: str, pressure: Array, density: Array) -> Array:
@@ -65,32 +77,31 @@ def energy_from_rest_mass(name: str, pressure: Array, density: Array) -> Array:
 
 
 def _rising(name: str, pressure: Array, energy: Array) -> tuple[Array, Array, list[str]]:
+    """The rows in order, each once, with a pressure that never falls; and notes for the user."""
     order = np.lexsort((pressure, energy))
     pressure, energy = pressure[order], energy[order]
     kept = (energy > 0) & np.r_[True, (np.diff(pressure) != 0) | (np.diff(energy) != 0)]  # each row once
     pressure, energy = pressure[kept], energy[kept]
     # Uniform matter has negative pressure at low density, where a real star has its crust.
-    start = max([0, *np.flatnonzero((pressure <= 0) & (energy < 20 * SATURATION))])
-    pressure, energy, notes = pressure[start:].clip(0), energy[start:], []
+    start = max([0, *np.flatnonzero((pressure <= 0) & (energy < _DENSEST_SURFACE))])
+    pressure, energy = pressure[start:].clip(0), energy[start:]
     highest = np.maximum.accumulate(pressure)
-    if len(pressure) < 5 or not highest[-1] > 0:
+    if len(pressure) < FEWEST_ROWS or not highest[-1] > 0:
         raise TidingsError(f"{name} has fewer than five rows with a positive pressure and energy density.")
-    falls = pressure < 0.98 * highest
-    if (falls & (energy > 1.2 * SATURATION)).any():
-        at = energy[falls & (energy > 1.2 * SATURATION)][0] / MEV_PER_FM3
+    falls = pressure < _DIP * highest
+    if len(at := energy[falls & (energy > CORE[0])] / MEV_PER_FM3):
         raise TidingsError(
-            f"{name}: the pressure falls as the energy density rises, at {at:.4g} MeV/fm³. Such matter is unstable: "
-            "replace that stretch by a constant pressure (a Maxwell construction)."
+            f"{name}: the pressure falls as the energy density rises, at {at[0]:.4g} MeV/fm³. Such matter is "
+            "unstable: replace that stretch by a constant pressure (a Maxwell construction)."
         )
-    if falls.any():
-        notes.append("where its pressure dips, below nuclear density, it is held level")
-    return highest, energy, notes
+    return highest, energy, ["where its pressure dips, below nuclear density, it is held level"] * bool(falls.any())
 
 
 def _with_surface(name: str, pressure: Array, energy: Array) -> tuple[Array, Array, list[str]]:
+    """Continued to the surface of a star, as bare quark matter or by a crust; and notes for the user."""
     second = np.argmax(pressure > pressure[0])
     at_zero = energy[0] - pressure[0] * (energy[second] - energy[0]) / (pressure[second] - pressure[0])
-    if at_zero > 0.8 * max(SATURATION, energy[0]):
+    if at_zero > _SELF_BOUND * max(SATURATION, energy[0]):
         # Near zero pressure such matter is linear in p, which power laws between rows would not follow.
         extra = np.geomspace(1e-9, 0.1, 120) * at_zero
         extra = extra[(extra < pressure[-1]) & ~np.isin(extra, pressure)]
@@ -105,7 +116,7 @@ def _with_surface(name: str, pressure: Array, energy: Array) -> tuple[Array, Arr
     pressure, energy = pressure[start:], energy[start:]
     if energy[0] <= _CRUST_NEEDED_ABOVE:
         return pressure, energy, []
-    if energy[0] > 2.1 * SATURATION:
+    if energy[0] > _HIGHEST_START:
         raise TidingsError(
             f"{name} starts at {energy[0] / MEV_PER_FM3:.0f} MeV/fm³, too far above any crust. Extend it down to "
             "nuclear density or, for a quark star, to zero pressure."
@@ -119,8 +130,8 @@ def _with_surface(name: str, pressure: Array, energy: Array) -> tuple[Array, Arr
 
 def highest_sound_speed(pressure: Array, energy: Array, up_to: float) -> float:
     """In units of c, over steps of at least 2 % in energy density, so that rounding does not count."""
-    lower = np.flatnonzero((energy > 0.5 * SATURATION) & (energy < up_to))
-    upper = np.searchsorted(energy, 1.02 * energy[lower])
+    lower = np.flatnonzero((energy > _UNIFORM) & (energy < up_to))
+    upper = np.searchsorted(energy, _SOUND_STEP * energy[lower])
     lower, upper = lower[upper < len(energy)], upper[upper < len(energy)]
     return float(np.sqrt(((pressure[upper] - pressure[lower]) / (energy[upper] - energy[lower])).max(initial=0)))
 
@@ -132,13 +143,15 @@ def solve(name: str, pressure: Array, energy: Array, notes: tuple[str, ...] = ()
     family = family_of(name, stars[:, 0], stars[:, 1], stars[:, 2], notes)
     densest = stars[np.argmin(np.abs(stars[:, 0] - family.branches[-1].mass[-1])), 3]
     speed = highest_sound_speed(pressure, energy, densest)
-    if speed > 1.005:
-        family = replace(family, notes=(*family.notes, f"its sound speed reaches {speed:.2f} c inside stable stars"))
-    return replace(family, matter=(pressure, energy), densest=densest, sound_speed=speed)
+    notes = family.notes + (f"its sound speed reaches {speed:.2f} c inside stable stars",) * (speed > _ACAUSAL)
+    return replace(family, notes=notes, matter=(pressure, energy), densest=densest, sound_speed=speed)
 
 
-def solve_table(name: str, pressure: Array, energy: Array) -> Family:
-    """The family of a table as users have it: in any order, rounded, with or without a crust."""
+def solve_table(name: str, pressure: Array, energy: Array, *reading: str) -> Family:
+    """The family of a table as users have it: in any order, rounded, with or without a crust.
+
+    `reading` starts its notes.
+    """
     pressure, energy, notes = _rising(name, pressure, energy)
     pressure, energy, more = _with_surface(name, pressure, energy)
-    return solve(name, pressure, energy, (*notes, *more))
+    return solve(name, pressure, energy, (*reading, *notes, *more))

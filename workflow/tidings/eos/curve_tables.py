@@ -8,6 +8,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from tidings.arrays import Array
+from tidings.eos.barotrope import FEWEST_ROWS
 from tidings.eos.family import SOLAR_RADIUS_KM, Branch, Family, deformability_of, mass_grid
 from tidings.eos.stability import FARTHEST, family_of
 from tidings.eos.units import GRAVITATION
@@ -21,8 +22,6 @@ _NAMES = {
     "Λ": r"λ|l(ambda|ambdas|am)?(eos|tidal)?|(tidal)?deformability",
     "k2": r"k2|love(number)?",
 }
-
-
 _SOLAR = r"m?(sun|sol|solar|solarmass(es)?|o|odot)"
 _LENGTHS = {"km": 1.0, "m": 1e-3, "cm": 1e-5}
 # Each role's units, as multiples of M☉, of km, or (for a dimensional λ = Λ M⁵) of km⁵.
@@ -37,6 +36,19 @@ _UNITS = {
 _NO_UNIT = ("", "1", "dimensionless", "dimless", "adim", "unitless")
 # Beyond any star's, even with sound at the speed of light or no crust.
 _MAX_COMPACTNESS, _MAX_LOVE_NUMBER = 0.4, 0.35
+_MAX_GUESSED = 8  # columns without names; a curve is among the first
+_HEAVIEST, _LEAST_NAMED = (0.9, 4.5), 0.5  # M☉: where a column of masses ends; or, if it is named, from here up
+_TYPICAL = (0.45, 0.93)  # of the maximum mass: stars that feel neither the crust nor the turn
+_MAX_TURNS = 6  # more turns in mass than any sequence of stars has
+# What a column is like among those stars: the range of its values, the units in which it may come, and the range of
+# d ln value / d ln mass without a name and with one. Λ is scaled to 1.4 M☉, and λ is in kg m² s² or g cm² s².
+_ANY = (-np.inf, np.inf)
+_LIKENESS = {
+    "radius": ((6, 25), (1, 1e3, 1e5), (-1, 1), _ANY),
+    "k2": ((0.005, 0.75), (1,), (-3, 0.5), _ANY),
+    "Λ": ((3, 3e4), (1,), (-np.inf, -3), (-np.inf, -1.5)),
+    "λ": ((1e27, 1e31), (1, 1e7), (-3, 3), (-3, 3)),
+}
 
 
 def _stated_unit(where: str, role: str, label: str) -> float | None:
@@ -46,9 +58,7 @@ def _stated_unit(where: str, role: str, label: str) -> float | None:
     for spelling, size in _UNITS[role].items():
         if match := re.fullmatch(rf"(?:(?:1e|10)(?P<power>\d\d?))?(?:{spelling})", unit):
             return size * 10.0 ** int(match["power"] or 0)
-    raise TidingsError(
-        f"{where}: the unit of '{label}' is not known. Give masses in Msun, radii in km, and Λ with none."
-    )
+    raise TidingsError(f"{where}: the unit of '{label}' is unknown. Give masses in Msun, radii in km, and Λ with none.")
 
 
 def _in_our_units(where: str, header: list[str], columns: list[Array], roles: dict[str, int]) -> list[Array]:
@@ -70,14 +80,16 @@ def _require_physical(where: str, mass: Array, radius: Array, deformability: Arr
         )
 
 
-def named_columns(header: list[str]) -> dict[str, int]:
+def named_columns(where: str, header: list[str]) -> dict[str, int]:
+    """The column of each role that the header names."""
     found: dict[str, int] = {}
     for role, pattern in _NAMES.items():
         matches = [i for i, label in enumerate(header) if re.fullmatch(pattern, plain(label))]
         # Beside a dimensional lambda, the dimensionless one has the capital.
         matches = [i for i in matches if header[i][0] in "LΛ"] or matches if role == "Λ" else matches
         if len(matches) > 1:
-            raise TidingsError(f"Both '{header[matches[0]]}' and '{header[matches[1]]}' could be the {role}.")
+            one, other = (header[i] for i in matches[:2])
+            raise TidingsError(f"{where}: both '{one}' and '{other}' could be the {role}. Rename or remove one.")
         if matches:
             found[role] = matches[0]
     return found
@@ -85,14 +97,14 @@ def named_columns(header: list[str]) -> dict[str, int]:
 
 def _as_mass(values: Array, named: bool) -> Array | None:
     for unit in (1, SOLAR_MASS_KG, 1e3 * SOLAR_MASS_KG):
-        if (0.5 if named else 0.9) < values.max() / unit < 4.5 and values.min() >= 0:
+        if (_LEAST_NAMED if named else _HEAVIEST[0]) < values.max() / unit < _HEAVIEST[1] and values.min() >= 0:
             return values / unit
     return None
 
 
 def _typical(mass: Array, values: Array) -> tuple[float, float, float]:
     """The median mass and value among the heavier stars, and d ln value / d ln mass there."""
-    heavy = (mass > 0.45 * mass.max()) & (mass < 0.93 * mass.max()) & (values > 0)
+    heavy = (mass > _TYPICAL[0] * mass.max()) & (mass < _TYPICAL[1] * mass.max()) & (values > 0)
     heavy = heavy if heavy.sum() > 2 else (values > 0) & (mass > 0)
     if heavy.sum() < 3 or np.ptp(mass[heavy]) == 0:
         return np.nan, np.nan, np.nan
@@ -103,48 +115,44 @@ def _typical(mass: Array, values: Array) -> tuple[float, float, float]:
 def _as(role: str, mass: Array, values: Array, named: bool) -> Array | None:
     """The column in km or dimensionless, if its values fit the role. No two units give overlapping ranges."""
     middle, size, slope = _typical(mass, values)
-    if role == "radius":
-        fits = [values / unit for unit in (1, 1e3, 1e5) if 6 < size / unit < 25 and (named or abs(slope) < 1)]
-        return fits[0] if fits else None
-    if role == "k2":
-        return values if 0.005 < size < 0.75 and (named or -3 < slope < 0.5) else None
-    if 3 < size * (middle / 1.4) ** 6 < 3e4 and slope < (-1.5 if named else -3):
-        return values
-    for unit in (1, 1e7):  # λ in kg m² s², as GWXtreme has it, or in g cm² s²
-        if 1e27 < size / unit < 1e31 and abs(slope) < 3:
-            return GRAVITATION * values / unit / (1e3 * SOLAR_RADIUS_KM * np.maximum(mass, 1e-9)) ** 5
+    for form in ("Λ", "λ") if role == "Λ" else (role,):
+        (low, high), units, *slopes = _LIKENESS[form]
+        scaled = size * (middle / 1.4) ** 6 if form == "Λ" else size
+        for unit in units:
+            if low < scaled / unit < high and slopes[named][0] < slope < slopes[named][1]:
+                length = 1e3 * SOLAR_RADIUS_KM * np.maximum(mass, 1e-9)
+                return GRAVITATION * values / unit / length**5 if form == "λ" else values / unit
     return None
 
 
-def _by_values(where: str, columns: list[Array]) -> dict[str, int] | None:
+def _by_values(where: str, columns: list[Array]) -> dict[str, int]:
+    """The column of each role, if just one choice makes them a curve of neutron stars."""
     readings = []
-    for m, column in enumerate(columns[:8]):
+    for m, column in enumerate(columns):
         if (mass := _as_mass(column, False)) is None:
             continue
-        others = [i for i in range(len(columns[:8])) if i != m]
-        fits = {
-            role: [i for i in others if _as(role, mass, columns[i], False) is not None]
-            for role in ("radius", "Λ", "k2")
-        }
-        fits = {role: found for role, found in fits.items() if found and not (role == "k2" and fits["Λ"])}
+        fits: dict[str, list[int]] = {}
+        for role, (i, values) in itertools.product(("radius", "Λ", "k2"), enumerate(columns)):
+            if i != m and not (role == "k2" and "Λ" in fits) and _as(role, mass, values, False) is not None:
+                fits.setdefault(role, []).append(i)
         if fits.keys() - {"k2"}:
-            readings += [
-                {"mass": m, **dict(zip(fits, choice, strict=True))} for choice in itertools.product(*fits.values())
-            ]
+            choices = itertools.product(*fits.values())
+            readings += [{"mass": m, **dict(zip(fits, choice, strict=True))} for choice in choices]
     if len(readings) > 1:
         raise TidingsError(f"{where}: its columns can be read in several ways. Name them mass, radius and Lambda.")
-    return readings[0] if readings else None
+    return readings[0] if readings else {}
 
 
 def _in_order_of_density(mass: Array, compactness: Array) -> Array:
     """The file's own order, forwards or backwards, unless it jumps about."""
     order = np.arange(len(mass))
-    if max(np.count_nonzero(np.diff(np.sign(np.diff(values)))) for values in (mass, compactness)) > 6:
+    if max(np.count_nonzero(np.diff(np.sign(np.diff(values)))) for values in (mass, compactness)) > _MAX_TURNS:
         return np.argsort(compactness)
     return order if compactness[0] < compactness[-1] else order[::-1]
 
 
 def _smoothed(branch: Branch, collapses: bool) -> Branch:
+    """On a fine grid. Near a maximum, radius and Λ are smooth in the square root of the distance from it."""
     mass = np.union1d(branch.mass, mass_grid(branch.mass[0], branch.mass[-1]).clip(branch.mass[0]))
 
     def coordinate(m: Array) -> Array:
@@ -160,38 +168,29 @@ def _smoothed(branch: Branch, collapses: bool) -> Branch:
 
 def read_curve(name: str, where: str, header: list[str], columns: list[Array]) -> Family | None:
     """None if the columns are not a curve of neutron stars."""
-    roles = named_columns(header)
+    roles = named_columns(where, header)
     named = "mass" in roles and len(roles) > 1
-    if not named and not (roles := _by_values(where, columns) or {}):
+    if not named and not (roles := _by_values(where, columns[:_MAX_GUESSED])):
         return None
     if header and re.search("bar|rest|^m[b0]$", plain(header[roles["mass"]])):
         raise TidingsError(f"{where}: '{header[roles['mass']]}' is a baryon mass. Give the gravitational mass.")
     columns = _in_our_units(where, header, columns, roles) if named else columns
-    mass = _as_mass(columns[roles["mass"]], True)
-    if mass is None:
-        raise TidingsError(
-            f"{where}: its masses, up to {columns[roles['mass']].max():.3g}, are not a neutron star's in M☉."
-        )
-    values = {}
-    for role in roles.keys() - {"mass"}:
-        if (converted := _as(role, mass, columns[roles[role]], named)) is None:
-            raise TidingsError(
-                f"{where}: column {roles[role] + 1} is not like a neutron star's {role}. Check its name and unit."
-            )
+    if (mass := _as_mass(given := columns[roles["mass"]], True)) is None:
+        raise TidingsError(f"{where}: its masses, up to {given.max():.3g}, are not a neutron star's in M☉.")
+    values = dict.fromkeys(_NAMES, np.full(len(mass), np.nan))
+    for role, i in list(roles.items())[1:]:
+        if (converted := _as(role, mass, columns[i], named)) is None:
+            raise TidingsError(f"{where}: column {i + 1} is not like a neutron star's {role}. Check its name and unit.")
         values[role] = converted
-    unknown = np.full(len(mass), np.nan)
-    radius = values.get("radius", unknown)
-    with np.errstate(all="ignore"):
-        deformability: Array = (
-            values["Λ"] if "Λ" in values else deformability_of(mass, radius, values.get("k2", unknown))
-        )
+    radius = values["radius"]
+    deformability: Array = values["Λ"] if "Λ" in roles else deformability_of(mass, radius, values["k2"])
     if np.isnan(radius).all() and np.isnan(deformability).all():
         raise TidingsError(f"{where} gives k2 without the radius. Add the radius, or give Λ.")
     # Rows with Λ = 0 are how some codes mark black holes.
     stars = np.column_stack([mass, radius, deformability])[(mass > 0) & ~(radius <= 0) & ~(deformability <= 0)]
     stars = stars[np.sort(np.unique(np.nan_to_num(stars), axis=0, return_index=True)[1])]  # each row once
     stars = stars[np.diff(stars[:, 0], prepend=0) != 0]
-    if len(stars) < 5:
+    if len(stars) < FEWEST_ROWS:
         raise TidingsError(f"{where} has fewer than five stars.")
     _require_physical(where, *stars.T)
     compactness = -stars[:, 2] if np.isfinite(stars[:, 2]).all() else stars[:, 0] / stars[:, 1]
@@ -204,6 +203,5 @@ def read_curve(name: str, where: str, header: list[str], columns: list[Array]) -
         notes += (f"its stars end at {family.max_mass:.3f} M☉, and it has a black hole at {marked:.3f} M☉",)
         family = replace(family, collapses=marked < family.max_mass + FARTHEST, notes=notes)
     last = len(family.branches) - 1
-    return replace(
-        family, branches=tuple(_smoothed(b, family.collapses or i < last) for i, b in enumerate(family.branches))
-    )
+    branches = [_smoothed(branch, family.collapses or i < last) for i, branch in enumerate(family.branches)]
+    return replace(family, branches=tuple(branches))

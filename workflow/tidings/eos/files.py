@@ -9,30 +9,29 @@ import h5py
 import numpy as np
 
 from tidings.arrays import Array
+from tidings.eos.barotrope import FEWEST_ROWS
 from tidings.eos.compose import is_compose_table, read_compose_folder, read_compose_table
 from tidings.eos.curve_tables import named_columns, read_curve
 from tidings.eos.family import Family
-from tidings.eos.matter_tables import names_pressure, read_matter, require_known_density
-from tidings.errors import TidingsError, UnusedSettingError
+from tidings.eos.matter_tables import MAX_COLUMNS, names_pressure, read_matter, require_known_density
+from tidings.errors import OpenQuestionError, TidingsError, UnusedSettingError
 from tidings.files import file_stem, reading
 from tidings.formats.tables import plain, read_table
 from tidings.settings import TableFacts
 
-MAX_ROWS = 200_000
+MAX_ROWS = 200_000  # far finer than the solver's own steps
 
 
 def _require_unused(where: str, kind: str, facts: TableFacts) -> None:
     if facts.stated:
-        raise UnusedSettingError(f"{where} is {kind}, so it takes no {facts.stated[0]}. Leave that out.")
+        raise UnusedSettingError(f"{where} is {kind}", facts.stated[0])
 
 
 def from_columns(name: str, where: str, header: list[str], columns: list[Array], facts: TableFacts) -> Family:
-    if not columns or not 5 <= len(columns[0]) <= MAX_ROWS:
-        raise TidingsError(f"{where}: an equation of state needs from 5 to {MAX_ROWS:,} rows.")
-    try:
-        roles = named_columns(header)
-    except TidingsError as error:
-        raise TidingsError(f"{where}: {error} Rename or remove one.") from None
+    """A table of matter or a finished curve, whichever the columns are. `where` names them in errors."""
+    if not columns or not FEWEST_ROWS <= len(columns[0]) <= MAX_ROWS:
+        raise TidingsError(f"{where}: an equation of state needs from {FEWEST_ROWS} to {MAX_ROWS:,} rows.")
+    roles = named_columns(where, header)
     is_curve = "mass" in roles and len(roles) > 1
     may_be_curve = is_curve or not names_pressure(header)
     with np.errstate(all="ignore"):
@@ -59,13 +58,13 @@ def from_columns(name: str, where: str, header: list[str], columns: list[Array],
 def from_arrays(name: str, where: str, arrays: Mapping[str, Any], facts: TableFacts) -> Family:
     """Named arrays, as jester stores them: a curve if there is one, else the table."""
     usable = {key: np.asarray(value, float) for key, value in arrays.items() if np.ndim(value) == 1}
-    roles = named_columns(list(usable))
+    roles = named_columns(where, list(usable))
     length = len(list(usable.values())[roles["mass"]]) if "mass" in roles else max(map(len, usable.values()), default=0)
     usable = {key: value for key, value in usable.items() if len(value) == length}
     # Arrays of one length for many models are padded with NaN.
     whole = np.isfinite(np.reshape(list(usable.values()), (len(usable), length))).all(0)
-    if np.count_nonzero(np.diff(whole, prepend=False, append=False)) != 2:
-        raise TidingsError(f"{where} has no rows, or NaN or infinity among them. Remove those.")
+    if np.count_nonzero(np.diff(whole, prepend=False, append=False)) > 2:
+        raise OpenQuestionError(f"{where} has NaN or infinity among its rows. Mend or remove those.")
     return from_columns(name, where, list(usable), [value[whole] for value in usable.values()], facts)
 
 
@@ -88,7 +87,7 @@ def from_node(name: str, where: str, node: h5py.Group | h5py.Dataset, facts: Tab
     while isinstance(node, h5py.Group) and len(node) == 1:
         (node,) = node.values()
     fields = {key: node[key] for key in node} if isinstance(node, h5py.Group) else {"": node}
-    if any(not isinstance(field, h5py.Dataset) or field.size > 16 * MAX_ROWS for field in fields.values()):
+    if any(not isinstance(field, h5py.Dataset) or field.size > MAX_COLUMNS * MAX_ROWS for field in fields.values()):
         raise TidingsError(f"{where} is not one set of columns, or is too long. An ensemble is for `tidings weigh`.")
     if isinstance(node, h5py.Group):
         arrays = {key: field[()] for key, field in fields.items() if field.dtype.kind == "f"}
@@ -102,6 +101,7 @@ def from_node(name: str, where: str, node: h5py.Group | h5py.Dataset, facts: Tab
 
 
 def read_family(path: Path, facts: TableFacts, name: str | None = None) -> Family:
+    """From a CompOSE folder, an .npz or HDF5 file, or text."""
     if path.is_dir() or path.name in ("eos.thermo", "eos.nb"):
         folder = path if path.is_dir() else path.parent
         _require_unused(str(folder), "a CompOSE folder", facts)
@@ -109,7 +109,7 @@ def read_family(path: Path, facts: TableFacts, name: str | None = None) -> Famil
             return read_family(folder / "eos.mr", facts, folder.resolve().name)
         return read_compose_folder(folder.resolve().name, folder)
     if path.suffix.lower() == ".npz":
-        return from_arrays(path.stem, str(path), numeric_arrays(path, 16 * MAX_ROWS), facts)
+        return from_arrays(path.stem, str(path), numeric_arrays(path, MAX_COLUMNS * MAX_ROWS), facts)
     if h5py.is_hdf5(path):
         with reading(path), h5py.File(path) as file:
             return from_node(path.stem, str(path), file, facts)

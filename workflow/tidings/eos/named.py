@@ -22,16 +22,12 @@ def _branch(stars: object) -> Branch:
     return Branch(mass[physical], radius[physical], deformability_of(mass, radius, love)[physical])
 
 
-def family_from_lal(name: str, stars: object) -> Family:
-    return Family(name, (_branch(stars),))
-
-
 @cache
 def named_family(name: str) -> Family:
     if name.startswith("SQM"):
         raise TidingsError(f"LALSimulation's curve for the quark star {name} is wrong. Give its table as a file.")
     try:
         stars = lalsim.CreateSimNeutronStarFamily(lalsim.SimNeutronStarEOSByName(name), 1)
-        return family_from_lal(name, stars)
+        return Family(name, (_branch(stars),))
     except RuntimeError as error:
         raise TidingsError(f"LALSimulation cannot solve {name} ({error}). Give its table as a file.") from error

@@ -11,26 +11,31 @@ from tidings.eos.named import NAMES, named_family
 from tidings.errors import TidingsError, UnusedSettingError
 from tidings.settings import EosSource, TableFacts
 
+_MAX_ENERGY = 1e6  # km⁻²; parameters that reach this have overflowed
+_MASS_ROUNDING = 0.02  # M☉; by this much a stated maximum mass may pass the end of a curve
 
-def _from_parameters(source: str) -> Family:
-    from tidings.eos.barotrope import solve
+
+def _from_parameters(source: str) -> Family | None:
+    """None unless it starts with the name of a parametrization, as 'spectral:0.9,0.1,0,0' does."""
+    from tidings.eos.barotrope import solve  # loads the solver, which named models do not need
     from tidings.eos.parametric import PARAMETRIZATIONS
 
     kind, _, text = source.lower().partition(":")
-    form = PARAMETRIZATIONS[kind]
+    if (form := PARAMETRIZATIONS.get(kind)) is None:
+        return None
     try:
-        parameters = np.array([float(part) for part in text.split(",")]).reshape(len(form.names))
+        parameters = np.array(text.split(","), float).reshape(len(form.names))
     except ValueError:
-        raise TidingsError(f"'{source}' needs four numbers, as {kind}:{','.join(form.names)}.") from None
+        raise TidingsError(f"'{source}' needs {len(form.names)} numbers, as {kind}:{','.join(form.names)}.") from None
     with np.errstate(all="ignore"):
         pressure, energy = form.matter(parameters)
-    if not np.isfinite([pressure, energy]).all() or (np.diff(pressure) <= 0).any() or energy[-1] > 1e6:
+    if not np.isfinite([pressure, energy]).all() or (np.diff(pressure) <= 0).any() or energy[-1] > _MAX_ENERGY:
         raise TidingsError(f"'{source}' gives no stable matter. Usual values run from {form.low} to {form.high}.")
     return solve(source, pressure, energy, twins=False)
 
 
 def _with_maximum(family: Family, max_mass: float) -> Family:
-    if not family.min_mass < max_mass <= family.max_mass + 0.02:
+    if not family.min_mass < max_mass <= family.max_mass + _MASS_ROUNDING:
         raise TidingsError(
             f"{family.name} runs from {family.min_mass:.3f} to {family.max_mass:.3f} M☉, so it does not say what Λ is "
             f"up to a maximum mass of {max_mass:g}. Extend it."
@@ -46,27 +51,37 @@ def _with_maximum(family: Family, max_mass: float) -> Family:
 
 
 def _resolve(source: str, facts: TableFacts) -> Family:
-    is_named = source.upper() in (BBH.name, *NAMES) or source.lower().startswith(("spectral:", "polytrope:"))
-    if is_named and facts.stated:
-        raise UnusedSettingError(f"{source} is not a table, so it takes no {facts.stated[0]}. Leave that out.")
     # A bare name means LAL's model even beside a file of that name; './SLY' is the file.
-    if source.upper() == BBH.name:
-        return BBH
-    if source.upper() in NAMES:
-        return named_family(source.upper())
-    if source.lower().startswith(("spectral:", "polytrope:")):
-        return _from_parameters(source)
+    name = source.upper()
+    family = BBH if name == BBH.name else named_family(name) if name in NAMES else None
+    if family := family or (_from_parameters(source) if ":" in source else None):
+        if facts.stated:
+            raise UnusedSettingError(f"{source} is not a table", facts.stated[0])
+        return family
     if Path(source).exists():
-        from tidings.eos.files import read_family  # loads the solver, which named models do not need
+        from tidings.eos.files import read_family  # loads the solver too
 
         return read_family(Path(source), facts)
-    close = difflib.get_close_matches(source.upper(), NAMES, 3)
+    close = difflib.get_close_matches(name, NAMES, 3)
     hint = f" Did you mean {' or '.join(close)}?" if close else ""
     raise TidingsError(f"'{source}' is neither a file nor a model of LALSimulation.{hint}")
 
 
 def load_family(source: str | EosSource) -> Family:
-    """A LALSimulation name, BBH, a file, a CompOSE folder, or parameters such as 'spectral:0.9,0.1,0,0'."""
+    """The stable stars of an equation of state.
+
+    Args:
+        source: A LALSimulation name in any letter case, "BBH", the path of a table, a curve or a CompOSE folder, or
+            parameters such as "spectral:0.9,0.1,0,0". A `settings.EosSource` can add a `name`, a `max_mass` (M☉), and
+            the `units` and the kind of `density` of a table. docs/eos.md lists the layouts.
+
+    Returns:
+        The family. Its `notes` say how a file was read, and whether a crust was added.
+
+    Raises:
+        TidingsError: The source is not known, gives no neutron stars, can be read in several ways, or has no use for
+            something that was stated.
+    """
     if isinstance(source, str):
         return _resolve(source, TableFacts())
     family = _resolve(source.source, source)

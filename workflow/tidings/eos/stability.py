@@ -12,6 +12,10 @@ LEVEL = 0.005  # M☉; a curve that ends this near to its maximum has levelled o
 FARTHEST = 0.06  # M☉; over this distance a parabola gives the maximum to about 0.01 M☉
 _APART = 0.1  # in ln Λ, between the points of that parabola, so that rounding does not bend it
 _LIGHTEST_BRANCH = 0.35  # M☉; lighter branches are white dwarfs, or artefacts of a crust
+_MOST_TWINS = 6  # stable stars of one mass; models with two phase transitions have three
+_NEXT_STEP = 1.2  # times the last step in mass: where the star that a code left out would have been
+_RADIUS_ROUNDING = 1e-4  # a radius must grow by this share to count as growing
+_WIGGLE_SPAN, _WIGGLE_GAIN = 2e-3, 1e-3  # M☉; a branch must span the first, or pass the last maximum by the second
 
 
 def _summit(stars: Array) -> Array | None:
@@ -37,7 +41,7 @@ def _summit(stars: Array) -> Array | None:
         return None
     ahead = min(0.0, -slope / (2 * curvature))
     gain = -curvature * ahead**2
-    if gain > np.clip(1.2 * (mass[-1] - mass[-2]), LEVEL, FARTHEST):
+    if gain > np.clip(_NEXT_STEP * (mass[-1] - mass[-2]), LEVEL, FARTHEST):
         return None
     trend = np.log(stars[-1] / stars[rows[1]]) / (x[-1] - x[rows[1]])
     return np.r_[mass[-1] + gain, (stars[-1] * np.exp(trend * ahead))[1:]] if gain > LEVEL / 2 else stars[-1]
@@ -50,7 +54,7 @@ def stable_stretches(mass: Array, radius: Array) -> list[slice]:
     stretches, unstable_modes = [], int(not rising[0])
     for start, end in pairwise(turns):
         if start:
-            shrinking = not radius[min(start + 1, end)] > radius[start - 1] * (1 + 1e-4)
+            shrinking = not radius[min(start + 1, end)] > radius[start - 1] * (1 + _RADIUS_ROUNDING)
             # A maximum with shrinking radius loses a mode, and a minimum regains it; a growing radius reverses both.
             unstable_modes = max(0, unstable_modes + (1 if shrinking != rising[start] else -1))
             unstable_modes = int(not rising[start]) if mass[: start + 1].max() < _LIGHTEST_BRANCH else unstable_modes
@@ -60,14 +64,17 @@ def stable_stretches(mass: Array, radius: Array) -> list[slice]:
 
 
 def family_of(name: str, mass: Array, radius: Array, deformability: Array, notes: tuple[str, ...] = ()) -> Family:
+    """From stars in order of central density. It `collapses` if they pass a maximum, or end as they level off."""
     stretches = stable_stretches(mass, radius) if len(mass) > 1 else []
     if not stretches:
         raise TidingsError(f"{name} has no stable star above {_LIGHTEST_BRANCH} M☉.")
     # A wiggle within rounding of an earlier maximum is no branch of its own.
     branches: list[Branch] = []
     for part in stretches:
-        if not branches or mass[part][-1] - mass[part][0] > 2e-3 or mass[part][-1] > branches[-1].mass[-1] + 1e-3:
+        if not branches or np.ptp(mass[part]) > _WIGGLE_SPAN or mass[part][-1] > branches[-1].mass[-1] + _WIGGLE_GAIN:
             branches.append(Branch(mass[part], radius[part], deformability[part]))
+    if max(sum(b.mass[0] <= one.mass[0] <= b.mass[-1] for b in branches) for one in branches) > _MOST_TWINS:
+        raise TidingsError(f"{name} is scattered points, not a curve of stars. A pulsar's samples go with --nicer.")
     last = stretches[-1]
     summit = _summit(np.transpose([mass, radius, deformability])[last]) if last.stop == len(mass) else None
     collapses = last.stop < len(mass) or summit is not None

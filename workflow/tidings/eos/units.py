@@ -1,12 +1,13 @@
 """The units in which tables give pressure and energy density, each as its value in km⁻²."""
 
 import re
+from functools import cache
 
 from tidings.constants import LIGHT_SPEED
 from tidings.eos.family import SOLAR_RADIUS_KM
 from tidings.errors import TidingsError
 
-GRAVITATION = 6.6743e-11
+GRAVITATION = 6.6743e-11  # SI
 PER_M2 = 1e6
 PASCAL = GRAVITATION / LIGHT_SPEED**4 * PER_M2
 GRAM_PER_CM3 = 1e3 * LIGHT_SPEED**2 * PASCAL
@@ -37,38 +38,28 @@ SYSTEMS = {
     "km-2": [("km⁻²", "km⁻²")],
     "solar": [("M☉⁻²", "M☉⁻²")],
 }
-_SPELLINGS = {
-    "MeV/fm³": r"mevfm3",
-    "GeV/fm³": r"gevfm3",
-    "fm⁻⁴": r"fm4",
-    "kg/m³": r"kgm3",
-    "g/cm³": r"gcm3|gcc",
-    "dyn/cm²": r"dyne?s?cm2",
-    "erg/cm³": r"ergs?cm3",
-    "J/m³": r"jm3",
-    "Pa": r"pa|pascal",
-    "km⁻²": r"km2",
-    "cm⁻²": r"cm2",
-    "m⁻²": r"m2",
-}
+# Other ways to write a unit, in lower case and without punctuation.
+_SPELLINGS = {"g/cm³": "gcm3|gcc", "dyn/cm²": "dyne?s?cm2", "erg/cm³": "ergs?cm3", "Pa": "pa|pascal"}
 
 
 def _squeezed(text: str) -> str:
     return re.sub(r"[^a-z0-9]", "", text.lower().translate(str.maketrans("²³⁴", "234")))
 
 
+@cache
 def split_unit(label: str) -> tuple[str, str | None]:
     """'P [MeV fm^-3]' and 'p_MeV_fm3' both give ('p', 'MeV/fm³')."""
     match = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]\s*", label)
     cuts = [match.groups()] if match else [(label[:i], label[i:]) for i, mark in enumerate(label) if mark in "_/ "]
     for name, written in cuts:
-        for unit, spelling in _SPELLINGS.items():
-            if re.fullmatch(f"(in|1)?({spelling})", _squeezed(written)):
+        for unit in UNITS:
+            if re.fullmatch(f"(in|1)?({_SPELLINGS.get(unit, _squeezed(unit))})", _squeezed(written)):
                 return name, unit
     return (match[1] if match else label), None
 
 
 def pairs_of(system: str | None) -> list[tuple[str, str]]:
+    """The units of pressure and density that a system may mean. With no system, all that are known."""
     if system is None:
         return list(dict.fromkeys(pair for pairs in SYSTEMS.values() for pair in pairs))
     for name, pairs in SYSTEMS.items():

@@ -1,20 +1,20 @@
 """Public events by name. Each name stands for one published analysis."""
 
-import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tidings.downloads import fetch, local_copy
 from tidings.files import BUNDLE
-from tidings.settings import read_yaml
+from tidings.progress import log
+from tidings.settings_files import read_yaml
 
 
 class PublicEvent(NamedTuple):
     name: str
-    analysis: str
-    file: str
+    analysis: str  # its description
+    file: str  # as resources/downloads.yaml names it
     facts: dict[str, Any]
-    extract: str | None = None
+    extract: str | None = None  # a small local file that serves in its place
 
     @property
     def known_facts(self) -> dict[str, Any]:
@@ -29,7 +29,7 @@ class PublicEvent(NamedTuple):
         return local_copy(self.extract) if self.extract else None
 
     def fetch(self) -> Path:
-        logging.getLogger("tidings").info("%s is %s", self.name, self.analysis)
+        log.info("%s is %s", self.name, self.analysis)
         return self.local_extract() or fetch(self.file)
 
 

@@ -15,10 +15,13 @@ from tidings.waveforms.binary import tilde_weights
 if TYPE_CHECKING:
     from tidings.inference.stored import StoredLikelihood
 
+TOP_SAMPLES = 30  # the highest samples, whose spread shows how a distribution ends
+_CROWDED = 0.1  # in σ of all the samples; a Gaussian tail spreads those over about 1
+
 
 def stops_short(values: Array) -> bool:
     """Whether samples end at a bound of their prior. A tail would thin out."""
-    return bool(np.ptp(np.partition(values, -30)[-30:]) < 0.1 * np.std(values))
+    return bool(np.ptp(np.partition(values, -TOP_SAMPLES)[-TOP_SAMPLES:]) < _CROWDED * np.std(values))
 
 
 class TidalPrior(NamedTuple):
@@ -51,17 +54,19 @@ class TidalPrior(NamedTuple):
 
 @dataclass(frozen=True)
 class Event:
+    """The posterior of one binary. Its arrays have an entry for each sample."""
+
     name: str
-    mass_1: Array  # source frame
+    mass_1: Array  # the heavier star, in M☉ in the source frame
     mass_2: Array
     lambda_tilde: Array
     weights: Array  # of the samples, with a mean of 1
     tidal_prior: TidalPrior | None  # none: not one that can be divided out
+    delta_lambda_tilde: Array | None = None  # none: not in the file, or not under a flat prior
+    origin: Origin = field(default_factory=Origin)
+    notes: list[str] = field(default_factory=list)
     likelihood: "StoredLikelihood | None" = None
     points: Array | None = None  # the samples in full, where there is a likelihood
-    notes: list[str] = field(default_factory=list)
-    delta_lambda_tilde: Array | None = None
-    origin: Origin = field(default_factory=Origin)
 
     @cached_property
     def mass_ratio(self) -> Array:
@@ -77,11 +82,12 @@ class Event:
         return np.random.default_rng([seed, zlib.crc32(self.lambda_tilde[:64].astype(np.float32).tobytes())])
 
     @cached_property
-    def _mass_range(self) -> Array:
-        return np.array([self.mass_2.min(), (self.mass_2 if self.has_black_hole else self.mass_1).max()])
+    def _mass_range(self) -> tuple[float, float]:
+        return float(self.mass_2.min()), float((self.mass_2 if self.has_black_hole else self.mass_1).max())
 
     def require_covered(self, family: Family) -> None:
-        family.require_tides(self._mass_range, self.name)
+        """Refuse a model that does not give Λ for all of the event's neutron stars."""
+        family.require_range(*self._mass_range, self.name)
 
     def predicted(self, family: Family, mass_1: Array, mass_2: Array, picks: Numeric = (0.0, 0.0)) -> Array:
         """The model's Λ̃ at these masses."""

@@ -1,4 +1,11 @@
-"""A model's evidence from a fitted `Surface`: the mean of L at the model's prediction, over the samples' own masses."""
+"""A model's evidence from a fitted `Surface`: the mean of L at the model's prediction, over the samples' own masses.
+
+    Z = Σ_i w_i L(y_model(i), u_model(i) | q_i) / Σ_i w_i
+
+Its error has four parts: the fit's own, the scatter of that mean over blocks of samples, any misfit that a count of the
+samples near the model's curve shows, and an allowance for a ridge that is steep in u. A model that too few samples come
+near gets a limit. docs/accuracy.md tests both on simulated runs.
+"""
 
 from typing import NamedTuple
 
@@ -14,6 +21,7 @@ _PER_STEEPNESS = 0.3  # the error in ln Z, for each width that the ridge moves o
 FEWEST_NEAR = 3.0  # samples near the model's curve, for an estimate rather than a limit
 MAX_ERROR = 0.5  # in ln Z, for the same
 _LIMIT_NEAR = 4.0  # no limit is below what would put this many samples near the curve, and so some in 98 % of cases
+_MAX_MARGIN = 3.0  # in ln Z: a limit lies 2 σ above the estimate, but no further than this
 
 
 class Mean(NamedTuple):
@@ -35,13 +43,18 @@ class FittedSamples:
         self._block_shares = np.bincount(self._block, weights, BLOCKS) / weights.sum()
         self._q, self._y, self._weights, self._prior, self._random = q, y, weights, prior, rng.random((2, len(q)))
         self.surface = Surface(q, y, u, weights, np.bincount(distinct, weights)[distinct], prior)
-        self._rows = self.surface.ridge.at(q)
+        self._rows, self._u = self.surface.ridge.at(q), 0 * y if u is None else u
+
+    def typical(self) -> float:
+        """The mean ln L at the samples themselves."""
+        ln_likelihood = self.surface.grid.ln_likelihood(self._rows, self._rows.x(self._y, self._u), self._u)
+        return float(np.average(ln_likelihood, weights=self._weights))
 
     def mean(self, y: Array, u: Array, allowed: Array | bool = True) -> Mean:
         """For a model that predicts y and u at each sample's masses, and has stars of those that are `allowed`."""
         rows, weights = self._rows, self._weights
         x = rows.x(y, u)
-        ln_terms = self.surface.table.ln_likelihood(rows, x, u)
+        ln_terms = self.surface.grid.ln_likelihood(rows, x, u)
         terms = weights * allowed * np.exp(ln_terms - ln_terms.max()) + 1e-300
         ln_evidence, shares = float(np.log(terms.mean()) + ln_terms.max()), terms / terms.sum()
         by_block = np.bincount(self._block, shares, BLOCKS) - self._block_shares
@@ -57,7 +70,7 @@ class FittedSamples:
         error = float(np.linalg.norm(noise))
         if min(seen, np.exp(ln_evidence) * per_likelihood) > FEWEST_NEAR and error < MAX_ERROR:
             return Mean(ln_evidence, noise, False, shares)
-        bound = max(ln_evidence + min(2 * error, 3.0), np.log(_LIMIT_NEAR / per_likelihood))
+        bound = max(ln_evidence + min(2 * error, _MAX_MARGIN), np.log(_LIMIT_NEAR / per_likelihood))
         return Mean(float(bound), 0 * noise, True, shares)
 
     def _near(self, y: Array, x: Array, allowed: Array | bool) -> tuple[float, float, float]:
@@ -66,6 +79,6 @@ class FittedSamples:
         counts = self._weights / self.surface.sample_weight(x)
         trial, u = y + reach * (2 * self._random[0] - 1), self._random[1]
         room = (self._prior(trial + step, self._q) - self._prior(trial - step, self._q)) * reach / step
-        likelihood = np.exp(self.surface.table.ln_likelihood(rows, rows.x(trial, u), u))
+        likelihood = np.exp(self.surface.grid.ln_likelihood(rows, rows.x(trial, u), u))
         seen = (counts * allowed) @ (np.abs(self._y - y) < reach)
         return float(seen), float((counts * allowed * room) @ likelihood), float(counts @ room + 1e-300)

@@ -1,4 +1,11 @@
-"""The EOS paper's estimator (Ghosh et al. 2021): a KDE in (q, Λ̃), integrated along each model's curve."""
+"""The EOS paper's estimator (Ghosh et al. 2021, arXiv:2104.08681): a KDE in (q, Λ̃), integrated along a model's curve.
+
+    Z(model) ∝ ∫ K(q, Λ̃_model(q)) dq
+
+K is a Gaussian kernel density of the samples, each weighted by one over the tidal prior, with Scott's bandwidth and
+reflections at Λ̃ = 0 and q = 1. The chirp mass is held at its mean, and δΛ̃ is ignored. The error is the scatter of a
+bootstrap that draws new samples from K.
+"""
 
 import itertools
 
@@ -9,14 +16,15 @@ from tidings.arrays import Array
 from tidings.eos.family import Family
 from tidings.evidence.event import Estimate, Event, TidalPrior
 from tidings.waveforms import binary
+from tidings.weights import effective_size
 
 TRIALS = 10_000
 ERROR_FACTOR = 2.0  # the paper's allowance for over-smoothing
-_LINE_POINTS = 500
-_GRID_STEP = 0.15  # in bandwidths
-_MAX_GRID = 1200
-_DRAWN_BLOCKS = 64
-_POOL = 100_000
+_LINE_POINTS = 500  # in q, along a curve
+_GRID_STEP, _MARGIN, _MAX_GRID = 0.15, 5, 1200  # in bandwidths, the grid's step and its reach past the samples; points
+_REACH = 12  # bandwidths; a point of a curve that is further from the grid adds nothing
+_DRAWN_BLOCKS, _POOL = 64, 100_000  # a trial is put together from so many blocks, of a pool of so many draws
+_TAIL, _LIMIT = 0.05, 3  # in samples' worth of evidence: less is a kernel's tail; and Poisson's 95 % bound on none
 
 
 class PaperEstimator:
@@ -30,7 +38,7 @@ class PaperEstimator:
         samples = np.column_stack([event.mass_ratio, event.lambda_tilde])
         weights = event.weights / prior.density(event.lambda_tilde, event.mass_ratio)
         self.weights = weights / weights.sum()
-        effective = event.weights.sum() ** 2 / np.sum(event.weights**2)
+        effective = effective_size(event.weights)
         self.kernel = np.linalg.cholesky(np.cov(samples.T, aweights=self.weights)) * effective ** (-1 / 6)
         self.whiten = np.linalg.inv(self.kernel).T
 
@@ -40,8 +48,8 @@ class PaperEstimator:
         self.masses = binary.component_masses(chirp_mass, self.q)
 
         z = samples @ self.whiten
-        sizes = np.minimum((np.ptp(z, axis=0) + 10) / _GRID_STEP, _MAX_GRID).astype(int)
-        self.axes = [np.linspace(z[:, k].min() - 5, z[:, k].max() + 5, sizes[k]) for k in range(2)]
+        sizes = np.minimum((np.ptp(z, axis=0) + 2 * _MARGIN) / _GRID_STEP, _MAX_GRID).astype(int)
+        self.axes = [np.linspace(z[:, k].min() - _MARGIN, z[:, k].max() + _MARGIN, sizes[k]) for k in range(2)]
         self.mean = self._averager(z, self.weights, np.zeros(len(z), int))
         self.trials = trials
         if trials:
@@ -49,9 +57,7 @@ class PaperEstimator:
 
     def _averager(self, z: Array, weights: Array, rows: Array) -> scipy.sparse.csr_array:
         """The matrix that takes a function on the grid to its weighted sums at the points z, one for each row."""
-        place = [
-            ((z[:, k] - axis[0]) / (axis[1] - axis[0])).clip(0, len(axis) - 1.001) for k, axis in enumerate(self.axes)
-        ]
+        place = [((x - a[0]) / (a[1] - a[0])).clip(0, len(a) - 1.001) for a, x in zip(self.axes, z.T, strict=True)]
         (i, u), (j, v) = (np.divmod(x, 1) for x in place)
         corners = [(i + a, j + b, np.abs(1 - a - u) * np.abs(1 - b - v)) for a in (0, 1) for b in (0, 1)]
         columns = np.concatenate([a * len(self.axes[1]) + b for a, b, _ in corners]).astype(int)
@@ -61,7 +67,7 @@ class PaperEstimator:
 
     def _prepare_bootstrap(self, samples: Array, shares: Array, prior: TidalPrior, rng: np.random.Generator) -> None:
         """A trial is as many draws from the KDE as there are samples, put together from blocks of a large pool."""
-        size = max(1, round(1 / np.sum(shares**2) / _DRAWN_BLOCKS))
+        size = max(1, round(effective_size(shares) / _DRAWN_BLOCKS))
         blocks = max(_POOL // size, 4 * _DRAWN_BLOCKS)
         chosen = rng.choice(len(samples), blocks * size, p=shares)
         draws = samples[chosen] + rng.standard_normal((len(chosen), 2)) @ self.kernel.T
@@ -77,11 +83,9 @@ class PaperEstimator:
         total = np.zeros((len(self.axes[0]), len(self.axes[1])))
         for curve, q_side, sign in itertools.product(curves, (self.q, 2 - self.q), (1, -1)):
             line = np.column_stack([q_side, sign * curve])[part] @ self.whiten
-            near = np.all([(a[0] - 12 < x) & (x < a[-1] + 12) for a, x in zip(self.axes, line.T, strict=True)], axis=0)
-            across, up = (
-                np.exp(-0.5 * np.minimum((axis[:, None] - x[near]) ** 2, 600))
-                for axis, x in zip(self.axes, line.T, strict=True)
-            )
+            pairs = list(zip(self.axes, line.T, strict=True))
+            near = np.all([(axis[0] - _REACH < x) & (x < axis[-1] + _REACH) for axis, x in pairs], axis=0)
+            across, up = (np.exp(-0.5 * np.minimum((axis[:, None] - x[near]) ** 2, 600)) for axis, x in pairs)
             total += across * self.step[part][near] @ up.T
         return total.ravel() / (2 * np.pi * np.prod(np.diag(self.kernel)) * len(curves))
 
@@ -105,8 +109,8 @@ class PaperEstimator:
 
         # Far less than one sample's worth is the tail of a kernel. It says only that no sample came near.
         one_sample = self.weights.mean() / (np.sqrt(2 * np.pi) * self.kernel[1, 1])
-        if evidence < one_sample / 20:
-            return Estimate(float(np.log(evidence + 3 * one_sample)), np.zeros(self.trials), fraction, upper_limit=True)
+        if evidence < _TAIL * one_sample:
+            return Estimate(float(np.log(evidence + _LIMIT * one_sample)), np.zeros(self.trials), fraction, True)
         noise = np.zeros(0)
         if self.trials:
             ln_trials = np.log((self.blocks @ integral)[self.picks].sum(1) / self.totals + 1e-3 * one_sample)

@@ -1,13 +1,17 @@
-"""Pulsars as evidence. Under each model a star's mass is flat from 1 M☉ to the maximum mass, and normalized.
+"""Pulsars as evidence. Under each model a star's mass M is flat from 1 M☉ to the maximum mass, and normalized.
 
-A radio mass is Gaussian. For X-ray samples of mass and radius, drawn under a prior flat in both,
+A radio mass is a Gaussian μ ± σ, so with the normal distribution Φ,
+
+    Z = [Φ((M_max − μ) / σ) − Φ((1 M☉ − μ) / σ)] / (M_max − 1 M☉).
+
+For X-ray samples of mass and radius, drawn under a prior flat in both,
 
     Z = mean over the samples' masses M of  p(R_model(M) | M, data) / (M_max − 1 M☉),
 
-with the density in radius from a fitted `Surface`.
+with the density in radius from a fitted `Surface`, and no share for masses above the maximum. Landry, Essick and
+Chatziioannou 2020 (arXiv:2003.04880) give such likelihoods, with the factor by which a higher maximum dilutes them.
 """
 
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,20 +27,23 @@ from tidings.errors import NoMaximumError, OpenQuestionError, TidingsError
 from tidings.evidence.event import Estimate, stops_short
 from tidings.evidence.fitted import FittedSamples
 from tidings.files import BUNDLE, file_stem, names_of
-from tidings.formats.posteriors import WEIGHTS, read_samples, weights_from
-from tidings.settings import read_yaml
+from tidings.formats.posteriors import Wanted, read_samples
+from tidings.formats.tables import Table
+from tidings.progress import log
+from tidings.settings_files import read_yaml
 
-LIGHTEST = 1.0
+LIGHTEST = 1.0  # M☉
 LIGHTEST_IF_NEEDED = 0.4  # for a star of whose samples more than _FEW lie below LIGHTEST
 _FEW = 0.01
+_MASS_RANGE, _RADIUS_RANGE = (0.1, 4.0), (3.0, 30.0)  # M☉ and km; values beyond these are in other units
+_NARROWEST = 0.01  # M☉; the least range of masses that can be normalized
 _MASS_BINS = 160
 _PICKS = np.arange(_MASS_BINS) * 0.618034 % 1  # among twin stars: the golden ratio spreads them evenly
 # Two measurements of one pulsar agree within this many σ, and their errors in mass within this factor.
 _SAME_SIGMAS, _SAME_ERRORS = 1.0, 1.4
-_COLUMNS = {"mass": ("m", "M_sun", "mass_Msun"), "radius": ("r", "R_km", "radius_km")} | WEIGHTS
+_COLUMNS = {"mass": ("m", "M_sun", "mass_Msun"), "radius": ("r", "R_km", "radius_km")}
 # Files without a header, by their width: as Miller et al. publish them, and as Riley et al. 2019 do.
 _LAYOUTS = {3: ("radius", "mass", "weights"), 4: ("weights", "-2 ln L", "mass", "radius")}
-log = logging.getLogger("tidings")
 
 
 def _mass_range(family: Family, pulsar: str, lightest: float = LIGHTEST) -> float:
@@ -44,13 +51,15 @@ def _mass_range(family: Family, pulsar: str, lightest: float = LIGHTEST) -> floa
         raise NoMaximumError(
             f"{pulsar} needs the maximum mass, and {family.name} ends before it. Extend it, or use --max-mass."
         )
-    if family.max_mass < lightest + 0.01:
+    if family.max_mass < lightest + _NARROWEST:
         raise TidingsError(f"{family.name} has no stars above {lightest:g} M☉, so it cannot explain {pulsar}.")
     return family.max_mass - lightest
 
 
 @dataclass(frozen=True)
 class RadioPulsar:
+    """A mass from timing, with its 1 σ error, in M☉."""
+
     name: str
     mass: float
     error: float
@@ -99,15 +108,14 @@ class XrayPulsar:
         width, no_u = _mass_range(family, self.name, self.lightest), np.zeros(_MASS_BINS)
         within = np.diff(self._edges.clip(self.lightest, family.max_mass)) / np.diff(self._edges)
         x = self._rows.x(self._radii(family, self._middles, _PICKS), no_u)
-        densities = np.exp(self._fitted.surface.table.ln_likelihood(self._rows, x, no_u))
+        densities = np.exp(self._fitted.surface.grid.ln_likelihood(self._rows, x, no_u))
         return float(np.log(self._shares * within @ densities / width + 1e-300))
 
     def __call__(self, family: Family) -> Estimate:
         width, masses = _mass_range(family, self.name, self.lightest), self._masses
         allowed = (self.lightest <= masses) & (masses <= family.max_mass)
-        mean = self._fitted.mean(
-            np.minimum(self._radii(family, masses, self._picks), self._widest), 0 * masses, allowed
-        )
+        radii = np.minimum(self._radii(family, masses, self._picks), self._widest)
+        mean = self._fitted.mean(radii, 0 * masses, allowed)
         return Estimate(mean.ln_evidence - float(np.log(width)), mean.noise, 0.0, mean.is_limit)
 
 
@@ -140,39 +148,37 @@ def known_pulsars() -> list[RadioPulsar]:
 def radio_pulsar(text: str) -> RadioPulsar:
     """A name from resources/pulsars.yaml, or NAME=MASS+-ERROR."""
     if match := re.fullmatch(r"(.+)=\s*(\d+\.?\d*)\s*(?:\+-|\+/-|±)\s*(\d*\.?\d+)", text):
-        if not (LIGHTEST < float(match[2]) < 4 and float(match[3]) > 0):
+        if not (LIGHTEST < float(match[2]) < _MASS_RANGE[1] and float(match[3]) > 0):
             raise TidingsError(f"'{text}': the mass must be from 1 to 4 M☉, and its error positive.")
         return RadioPulsar(match[1], float(match[2]), float(match[3]))
     for known in known_pulsars():
-        if len(text) >= 5 and known.name.startswith(text.upper().removeprefix("PSR").strip()):
+        if len(text) >= len("J0740") and known.name.startswith(text.upper().removeprefix("PSR").strip()):
             return known
     names = ", ".join(known.name for known in known_pulsars())
     raise TidingsError(f"'{text}' is not one of {names}. Give any other pulsar as NAME=2.01+-0.04.")
 
 
-def _unnamed(columns: list[Array]) -> Sequence[str]:
-    if len(columns) == 2:
-        return ("mass", "radius") if columns[0].mean() < columns[1].mean() else ("radius", "mass")
-    return _LAYOUTS.get(len(columns), ())
+def _unnamed(table: Table) -> Sequence[str]:
+    if table.width == 2:
+        return ("mass", "radius") if table.numbers(0).mean() < table.numbers(1).mean() else ("radius", "mass")
+    return _LAYOUTS.get(table.width, ())
 
 
 def xray_pulsar(path: Path, name: str | None = None) -> XrayPulsar:
-    samples = read_samples(path, aliases=_COLUMNS, unnamed=_unnamed)
-    c = samples.columns
-    if not {"mass", "radius"} <= c.keys():
+    """From a file of samples of mass (M☉) and radius (km), by default under the file's stem."""
+    samples = read_samples(path, Wanted(_COLUMNS, unnamed=_unnamed))
+    if not _COLUMNS.keys() <= samples.columns.keys():
         raise TidingsError(f"{path} needs the columns mass (M☉) and radius (km).")
-    if len({values.shape for values in c.values()}) > 1 or c["mass"].ndim != 1:
-        raise TidingsError(f"{path}: its columns are not lists of one length.")
-    weights = weights_from(path, c, len(c["mass"]))
-    mass, radius, weights = (values[weights > 0] for values in (c["mass"], c["radius"], weights))
-    if not (0.1 < mass.min() < mass.max() < 4 and 3 < radius.min() < radius.max() < 30):
-        raise TidingsError(
-            f"{path}: its masses are not in M☉, or its radii are not in km. Name its columns mass, radius and weight."
+    weights = samples.weights()
+    mass, radius = (samples.columns[column][weights > 0] for column in _COLUMNS)
+    if not all(low < x.min() < x.max() < high for x, (low, high) in ((mass, _MASS_RANGE), (radius, _RADIUS_RANGE))):
+        raise samples.error(
+            "its masses are not in M☉, or its radii are not in km. Name its columns mass, radius and weight."
         )
-    pulsar = XrayPulsar(name or file_stem(path), mass, radius, weights)
-    notes = [*samples.notes, *["its samples are weighted"] * bool(np.ptp(weights))]
-    notes += [f"it is a light star, so its mass is flat from {pulsar.lightest:g} M☉"] * bool(pulsar.lightest < LIGHTEST)
-    for note in notes:
+    pulsar = XrayPulsar(name or file_stem(path), mass, radius, weights[weights > 0])
+    if pulsar.lightest < LIGHTEST:
+        samples.notes.append(f"it is a light star, so its mass is flat from {pulsar.lightest:g} M☉")
+    for note in samples.notes:
         log.info("%s: %s", pulsar.name, note)
     return pulsar
 

@@ -12,23 +12,30 @@ from numpy.polynomial.legendre import legvander
 
 from tidings.arrays import Array
 
-ROWS = 24
+ROWS = 24  # cells in q
 DEGREE = 4  # of the centre in q; in u it is up to cubic
 _CLEAR_TILT = 30.0  # the χ² by which the centre must improve, for it to take another power of u
 # A centre that explains less of y's variance than this is followed only in part. It may be no ridge at all, but the
 # mean of several peaks, and would bend each of them.
 _CLEAR_RIDGE = 0.6
 
+_OUTLIERS = 1e-5  # the share of the samples, at each end of q, that the rows need not cover
+
+
+def clip(values: Array, low: float, high: float) -> Array:
+    """As `numpy.clip`, whose checks take longer than its work on a few hundred values."""
+    return np.minimum(np.maximum(values, low), high)
+
 
 def regress(design: Array, values: Array, weights: Array) -> tuple[Array, float]:
     """Weighted least squares: the coefficients, and the mean square that is left."""
-    coefficients = np.linalg.lstsq(design.T * weights @ design, design.T * weights @ values, rcond=1e-10)[0]
+    coefficients = np.linalg.lstsq((weighted := design.T * weights) @ design, weighted @ values, rcond=1e-10)[0]
     return coefficients, float(np.average((values - design @ coefficients) ** 2, weights=weights))
 
 
 def layer_of(u: Array) -> Array:
     """From 0 to 1, stretched at both ends. There one star's Λ goes to 0, and its spin quadrupole follows ln Λ."""
-    return np.arcsin(np.sqrt(np.sqrt(u.clip(0, 1)))) * (2 / np.pi)
+    return np.arcsin(np.sqrt(np.sqrt(clip(u, 0, 1)))) * (2 / np.pi)
 
 
 def u_at(layers: Array) -> Array:
@@ -46,16 +53,19 @@ class Rows(NamedTuple):
         """Beyond the prior's range of u, it goes on along its mean slope."""
         if len(self.coefficients) == 1:
             return self.coefficients[0]
-        v, within = (2 * u - 1).clip(-1, 1), self.coefficients[-1]
+        whole = 2 * u - 1
+        v, within = clip(whole, -1, 1), self.coefficients[-1]
         for coefficient in self.coefficients[-2::-1]:
             within = within * v + coefficient
-        return within + self.coefficients[1::2].sum(0) * (2 * u - 1 - v)
+        return within + self.coefficients[1::2].sum(0) * (whole - v)
 
     def x(self, y: Array, u: Array) -> Array:
         return (y - self.centre(u)) / self.width
 
 
 class Ridge(NamedTuple):
+    """The centre of y, a polynomial in q and u that is fitted by least squares, and the width of y about it."""
+
     edges: Array  # of the rows, in q
     coefficients: Array  # of the centre at those edges
     width: float
@@ -65,7 +75,7 @@ class Ridge(NamedTuple):
         """`independent` is the samples' effective number."""
         # The rows lie halfway between equal widths and equal numbers of samples.
         shares = np.linspace(0, 1, 41)
-        marks = np.quantile(q, shares.clip(1e-5, 1 - 1e-5), weights=weights, method="inverted_cdf")
+        marks = np.quantile(q, shares.clip(_OUTLIERS, 1 - _OUTLIERS), weights=weights, method="inverted_cdf")
         marks += 1e-9 * (shares - (ROWS // 2 + 0.5) / ROWS)  # a fixed q lies in the middle of a row, where it is fitted
         edges = np.interp(np.linspace(0, 2, ROWS + 1), shares + (marks - marks[0]) / np.ptp(marks), marks)
         places = np.linspace(-1, 1, ROWS + 1)

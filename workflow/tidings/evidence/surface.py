@@ -6,7 +6,9 @@ The samples are counted in cells of the coordinates (q, x, u) of `ridge`, and fi
 
 where N normalizes each row. The prior is part of the model, so its edges and zeros do not bias the fit. Each β has a
 Gaussian prior that falls with its orders, at a scale that the data choose for its group (MacKay's evidence
-framework). The fit is convex, and Laplace's approximation gives errors that include what smoothing hides.
+framework, 1992). The fit is convex, and Laplace's approximation gives errors that include what smoothing hides.
+Riihimäki and Vehtari 2014 (arXiv:1211.0174) describe such a fit of a density on a grid. Arrays over the cells have the
+shape (ROWS, COLUMNS, layers).
 """
 
 import math
@@ -15,12 +17,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
+from numpy.polynomial.chebyshev import chebvander
 from numpy.polynomial.legendre import legvander
+from scipy.linalg import lapack
 from scipy.ndimage import map_coordinates
 
 from tidings.arrays import Array
-from tidings.evidence.ridge import DEGREE, ROWS, Ridge, Rows, layer_of, regress, u_at
+from tidings.evidence.ridge import DEGREE, ROWS, Ridge, Rows, clip, layer_of, regress, u_at
 
 CumulativePrior = Callable[[Array, Array], Array]  # of y at q, up to a factor that is the same for all q
 COLUMNS, LAYERS = 56, 12  # cells in x and u
@@ -32,16 +35,25 @@ _BANDS = (1, 2, 3, 8, 15)  # the orders of X at which a new group starts
 _USUAL_SCALE, _USUAL_WEIGHT = 0.03, 0.3  # what a group's scale is drawn towards, and by how many terms' worth
 _DOUBTED_SCALE = 0.07  # errors allow for this scale, even where the data have not shown it
 _FREE = 3.0  # the width of the terms that make a Gaussian ridge
+_FIRST_SCALE, _SCALES = 0.2, (0.02, 30.0)  # where each group's scale starts, and its range
 _MAX_STEPS = 40
+_SETTLED_GAIN, _SETTLED_SCALE = 0.5, 0.05  # the fit ends when ln posterior, and each ln scale, would move by less
+_NEGLIGIBLE = 1e-3  # of a mean share: such points add nothing to an error
 
 
-def _cosines(places: Array, orders: Array) -> Array:
-    return np.cos(np.pi * np.outer(places, orders))
+def _cosines(places: Array, count: int) -> Array:
+    """cos(π k place) for k below `count`, by Chebyshev's recurrence. Shape (places, count)."""
+    return chebvander(np.cos(np.pi * places), count - 1)
 
 
-def _inverse_root(matrix: Array) -> Array:
-    """R with RᵀR = matrix⁻¹."""
-    return scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(matrix, lower=True), lower=1)[0]
+def _inverse_root(matrix: Array, diagonal: Array) -> Array:
+    """The lower triangular R with RᵀR = (matrix + diag(diagonal))⁻¹, for a symmetric matrix."""
+    total = matrix.T.copy(order="F")  # which LAPACK can then work on in place
+    np.fill_diagonal(total, matrix.diagonal() + diagonal)
+    factor, failure = lapack.dpotrf(total, lower=1, overwrite_a=1)
+    if failure or not np.isfinite(factor[-1, -1]):
+        raise np.linalg.LinAlgError("The fit's curvature is not positive definite.")
+    return lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
 
 
 def _wave_widths(waves: Array) -> Array:
@@ -60,20 +72,20 @@ class Columns(NamedTuple):
 
     def place_of(self, x: Array) -> Array:
         first, last = math.asinh(self.low / _CORE), math.asinh(self.high / _CORE)
-        return (np.arcsinh(x.clip(self.low, self.high) / _CORE) - first) / (last - first)
+        return (np.arcsinh(clip(x, self.low, self.high) / _CORE) - first) / (last - first)
 
 
-class Table(NamedTuple):
+class LikelihoodGrid(NamedTuple):
     """ln L at the cells' corners: all that is needed of a surface, but for its errors."""
 
     values: Array  # (ROWS + 1, COLUMNS + 1, layers + 1)
     columns: Columns
 
     def ln_likelihood(self, rows: Rows, x: Array, u: Array) -> Array:
-        """Beyond the cells it falls as a Gaussian."""
+        """Linear between the corners. Beyond the cells it falls as a Gaussian."""
         places = [rows.place, self.columns.place_of(x) * COLUMNS, layer_of(u) * (self.values.shape[2] - 1)]
         within = map_coordinates(self.values, places, float, order=1, mode="nearest")
-        return within - (x * x - x.clip(*self.columns) ** 2) / 2
+        return within - (x * x - clip(x, *self.columns) ** 2) / 2
 
 
 class Surface:
@@ -104,7 +116,8 @@ class Surface:
         unnormalized = self._expand(self._bases(corners[0], *middles[1:]), beta) + np.log(masses)
         top = unnormalized.max((1, 2), keepdims=True)
         ln_norms = top + np.log(np.exp(unnormalized - top).sum((1, 2), keepdims=True))
-        self.table = Table((self._expand(self._bases(*corners), beta) - ln_norms).astype(np.float32), self._columns)
+        at_corners = self._expand(self._bases(*corners), beta) - ln_norms
+        self.grid = LikelihoodGrid(at_corners.astype(np.float32), self._columns)
 
     def _prior_masses(self, prior: CumulativePrior, layers: Array) -> Array:
         """In each cell of x and u, at each edge of the rows."""
@@ -135,8 +148,8 @@ class Surface:
     def _bases(self, rows: Array, columns: Array, layers: Array) -> list[Array]:
         """Q, X and U at places from 0 to 1."""
         x = self._columns.x_at(columns)
-        of_x = np.column_stack([x**0, x, (x * x - 1) / 2, _cosines(columns, np.arange(1, self._orders[1] - 2))])
-        return [legvander(2 * rows - 1, self._orders[0] - 1), of_x, _cosines(layers, np.arange(self._orders[2]))]
+        of_x = np.column_stack([x**0, x, (x * x - 1) / 2, _cosines(columns, self._orders[1] - 2)[:, 1:]])
+        return [legvander(2 * rows - 1, self._orders[0] - 1), of_x, _cosines(layers, self._orders[2])]
 
     def _expand(self, bases: list[Array], beta: Array) -> Array:
         whole = np.zeros(self._orders)
@@ -151,7 +164,9 @@ class Surface:
     def _products(self, values: Array) -> Array:
         """Σ values × term × term over all cells."""
         (q, x, u), places = self._pairs
-        return np.tensordot(q.T, x.T @ values @ u, 1).take(places)
+        over_q = (q.T @ values.reshape(ROWS, -1)).reshape(-1, *values.shape[1:])
+        over_x = over_q.swapaxes(1, 2).reshape(-1, COLUMNS) @ x
+        return (u.T @ over_x.reshape(len(over_q), len(u), -1)).take(places)
 
     @cached_property
     def _pairs(self) -> tuple[list[Array], Array]:
@@ -163,7 +178,7 @@ class Surface:
             place[one, other] = place[other, one] = range(len(one))
             products.append(basis[:, one] * basis[:, other])
             places.append(place[orders][:, orders])
-        return products, np.ravel_multi_index(places, [product.shape[1] for product in products])
+        return products, (places[0] * products[2].shape[1] + places[2]) * products[1].shape[1] + places[1]
 
     def _precision(self, scales: Array) -> Array:
         return np.where(self._is_free, _FREE, scales[self._groups] * self._widths) ** -2
@@ -180,14 +195,16 @@ class Surface:
             norms = density.sum((1, 2), keepdims=True)
             return observed @ beta - np.sum(totals * (top + np.log(norms))), density / norms
 
-        beta, scales = -1.0 * self._is_square, np.full(4 * len(_BANDS) + 4, 0.2)
+        beta, scales = -1.0 * self._is_square, np.full(4 * len(_BANDS) + 4, _FIRST_SCALE)
         ln_likelihood, shares = assess(beta)
         for _ in range(_MAX_STEPS):
             precision, means = self._precision(scales), self._sums(shares)
             # Correlated samples, as from a chain, scatter more than Poisson's law allows, and count for less.
             self.clumping = max(1.0, float(np.sum((counts - totals * shares) ** 2) / totals.sum()))
-            information = (self._products(totals * shares) - means.T * totals.ravel() @ means) / self.clumping
-            root = _inverse_root(information + np.diag(precision))
+            expected = totals / self.clumping
+            information = self._products(expected * shares)
+            information -= means.T * expected.ravel() @ means
+            root = _inverse_root(information, precision)
             slope = (observed - totals.ravel() @ means) / self.clumping - precision * beta
             step = root.T @ (root @ slope)
             gain, penalty = step @ slope / 2, self.clumping * precision / 2
@@ -197,15 +214,15 @@ class Surface:
             beta, (ln_likelihood, shares) = beta + step, outcome
             measured, power = (
                 np.bincount(self._groups, values * ~self._is_free, len(scales))
-                for values in (1 - precision * np.sum(root**2, axis=0), (beta / self._widths) ** 2)
+                for values in (1 - precision * np.einsum("ij,ij->j", root, root), (beta / self._widths) ** 2)
             )
-            updated = np.sqrt((power + _USUAL_WEIGHT * _USUAL_SCALE**2) / (measured + _USUAL_WEIGHT)).clip(0.02, 30)
-            if gain < 0.5 and np.abs(np.log(updated / scales)).max() < 0.05:
+            updated = np.sqrt((power + _USUAL_WEIGHT * _USUAL_SCALE**2) / (measured + _USUAL_WEIGHT)).clip(*_SCALES)
+            if gain < _SETTLED_GAIN and np.abs(np.log(updated / scales)).max() < _SETTLED_SCALE:
                 break
             scales = updated
 
         doubted = self._precision(np.maximum(scales, _DOUBTED_SCALE))
-        self._root = _inverse_root(information + np.diag(doubted))
+        self._root = _inverse_root(information, doubted)
         self._rougher = self._root @ ((precision - doubted) * beta)  # how the fit would move under that prior
         self._finest_scale = max(scales[4 * len(_BANDS)], _DOUBTED_SCALE)
         shares = shares * self._dispersion[:, None]
@@ -218,7 +235,7 @@ class Surface:
 
     def noise(self, rows: Rows, x: Array, u: Array, shares: Array) -> Array:
         """Independent contributions to the error of Σ shares · ln L over these points."""
-        kept = shares > 1e-3 / len(shares)
+        kept = shares > _NEGLIGIBLE / len(shares)
         place, column, shares = rows.place[kept], self._columns.place_of(x[kept]), shares[kept]
         of_q, of_x, of_u = self._bases(place / ROWS, column, layer_of(u[kept]))
         direct = ((of_q * shares[:, None])[:, :, None] * of_u[:, None, :]).reshape(len(shares), -1).T @ of_x
@@ -226,5 +243,5 @@ class Surface:
         by_row = np.bincount(place.astype(int).clip(0, ROWS - 1), shares, ROWS)
         fitted = self._root @ (direct - by_row @ self._row_means)
         waves = np.arange(self._orders[1] - 2, COLUMNS)  # too fine to be fitted, they keep their prior
-        unfitted = self._finest_scale * _wave_widths(waves) * (shares @ _cosines(column, waves))
+        unfitted = self._finest_scale * _wave_widths(waves) * (shares @ _cosines(column, COLUMNS))[waves]
         return np.r_[fitted, unfitted, fitted @ self._rougher / np.sqrt(2)]

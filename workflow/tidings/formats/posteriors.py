@@ -1,292 +1,177 @@
-"""Posterior files as their programs write them, read as data: nothing in them is evaluated or unpickled."""
+"""Posterior files as their programs write them, read as data: nothing in them is evaluated or unpickled.
+
+HDF5 and JSON files are both trees of mappings, so one reader serves both. It finds the samples at:
+
+    Bilby           posterior, with priors and injection_parameters beside it
+    PyCBC           samples
+    PESummary       LABEL/posterior_samples; before 0.5, posterior_samples/LABEL
+    LALInference    lalinference/LABEL/posterior_samples
+    GWTC-1          LABEL_posterior, with draws from the prior in LABEL_prior
+    any other       the root
+"""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 
 from tidings import FORMAT_VERSION
-from tidings.arrays import Array
-from tidings.errors import TidingsError, UnusedSettingError
+from tidings.errors import TidingsError
 from tidings.files import reading
-from tidings.formats.tables import bracketed, plain, read_table, read_text
+from tidings.formats.samples import MAX_SAMPLES, NESTED_WEIGHTS, Aliases, Priors, Samples, gather
+from tidings.formats.tables import MAX_BYTES, Table, plain, read_table, read_text
 
-MAX_SAMPLES = 20_000_000
-FEWEST_SAMPLES = 100
-WEIGHTS = {
-    "weights": ("weight", "w", "wt", "wts", "wgt", "multiplicity", "sample_weight", "sample_weights",
-                "importance_weight", "importance_weights"),
-    "log_weights": ("log_weight", "logwt", "ln_weight", "ln_weights", "logw", "lnw", "lnwt", "log_wts"),
-}  # fmt: skip
-# Bilby's name first; then PESummary's, LALInference's, GWTC-1's, PyCBC's and GWXtreme's. Case and punctuation are free.
-ALIASES = {
-    "mass_1": ("m1", "m1_detector_frame_Msun", "m1_detector_frame", "mass_1_detector", "m1_det"),
-    "mass_2": ("m2", "m2_detector_frame_Msun", "m2_detector_frame", "mass_2_detector", "m2_det"),
-    "mass_1_source": ("m1_source", "m1_source_frame_Msun", "m1_source_frame", "srcmass1", "m1_src"),
-    "mass_2_source": ("m2_source", "m2_source_frame_Msun", "m2_source_frame", "srcmass2", "m2_src"),
-    "chirp_mass": ("mc", "mchirp"),
-    "chirp_mass_source": ("mc_source", "srcmchirp", "mchirp_source"),
-    "mass_ratio": ("q",),
-    "symmetric_mass_ratio": ("eta",),
-    "lambda_1": ("Λ1",),
-    "lambda_2": ("Λ2",),
-    "lambda_tilde": ("lambdat", "lam_tilde", "lambdaT"),
-    "delta_lambda_tilde": ("dlambdat", "dlam_tilde", "delta_lambda"),
-    "redshift": ("z",),
-    "luminosity_distance": ("luminosity_distance_Mpc", "distance", "dist", "distMpc"),
-    "log_distance": (),
-    "geocent_time": ("time", "tc", "geocenter_time"),
-} | WEIGHTS
-# What nested samplers call the weights of their raw points. Programs that resample those leave the column in.
-_NESTED_WEIGHTS = ("logw", "logwt")
 _MEND = "A CSV file with a named column for each parameter always serves."
-Aliases = Mapping[str, tuple[str, ...]]
-Unnamed = Callable[[list[Array]], Sequence[str]]
-_FLAT = re.compile(r"\bUniform\(minimum=([-+.\deE]+), maximum=([-+.\deE]+)")
+_FLAT = re.compile(r"Uniform\(minimum=([-+.\deE]+), maximum=([-+.\deE]+)")
+_FIXED = re.compile(r"DeltaFunction\(peak=([-+.\deE]+)")
+_FEW_TIES = 0.01  # rounding makes so many of a nested run's likelihoods equal; resampling makes more
 
 
-@dataclass
-class Samples:
-    columns: dict[str, Array]  # under Bilby's names
-    names: list[str]  # all that the file has
-    # The recorded priors on tides: (low, high) if flat or fixed, else none. Empty if the file records none.
-    priors: dict[str, tuple[float, float] | None] = field(default_factory=dict)
-    own: dict[str, Any] | None = None  # the record of a run of ours
-    label: str | None = None
-    injection: dict[str, float] = field(default_factory=dict)  # as Bilby records it
-    notes: list[str] = field(default_factory=list)
+class Wanted(NamedTuple):
+    """What to take from a file."""
+
+    aliases: Aliases
+    priors: tuple[str, ...] = ()  # those of the parameters whose names start so
+    unnamed: Callable[[Table], Sequence[str]] = lambda table: ()  # names the columns of text with no header
 
 
-def weights_from(path: Path, columns: Mapping[str, Array], count: int) -> Array:
-    """With a mean of 1."""
-    with np.errstate(invalid="ignore"):
-        given = [np.exp(columns["log_weights"] - columns["log_weights"].max())] if "log_weights" in columns else []
-    given += [columns["weights"]] if "weights" in columns else []
-    weights = given[-1] if given else np.ones(count)
-    if not (count and np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise TidingsError(f"{path} has no samples, or weights that are negative, NaN or all zero.")
-    weights = weights / weights.max()
-    if len(given) > 1 and not np.allclose(given[0], weights, atol=1e-3):
-        raise TidingsError(f"{path} has weights and their logarithms, and the two disagree. Remove one column.")
-    if weights.sum() ** 2 < FEWEST_SAMPLES * np.sum(weights**2):
-        raise TidingsError(f"{path}: evidence needs at least {FEWEST_SAMPLES} effective samples.")
-    return weights / weights.mean()
-
-
-def _require_clear_weights(path: Path, names: list[str], used: list[str]) -> None:
-    """No column that may be a weight goes unread, and none is read as linear if its unit says 'log'."""
-    like_weights = {plain(name) for aliases in WEIGHTS.values() for name in aliases} | {"prob", "probability", "pdf"}
-    for name in names:
-        may_be_weight = plain(name) in like_weights or re.search("weight(?!ed)", name.lower())
-        if may_be_weight and (name not in used or re.search("log|ln", bracketed(name))):
-            raise TidingsError(
-                f"{path}: is '{name}' the samples' weight? Keep one column, named weights or log_weights, or none."
-            )
-
-
-def _gather(
-    path: Path, names: Iterable[str], read: Callable[[str], Any], aliases: Aliases = ALIASES, resampled: bool = False
-) -> Samples:
-    """`resampled` samples count equally, whatever weights they had in the nested run that they were drawn from."""
-    names = list(names)
-    # LALInference's programs give only such samples, in every layout.
-    resampled = resampled or {"logl", "logprior"} <= set(map(plain, names))
-    stale = [name for name in names if resampled and plain(name) in _NESTED_WEIGHTS]
-    names = [name for name in names if name not in stale]
-    present: dict[str, list[str]] = {}
-    for name in names:
-        present.setdefault(plain(name), []).append(name)
-    columns, used = {}, []
-    for ours, theirs in aliases.items():
-        found = next((present[plain(name)] for name in (ours, *theirs) if plain(name) in present), None)
-        if found is None:
-            continue
-        if len(found) > 1:
-            raise TidingsError(f"{path}: both '{found[0]}' and '{found[1]}' could be {ours}. Rename or remove one.")
-        values = read(found[0])
-        used += found
-        if np.size(values) > MAX_SAMPLES:
-            raise TidingsError(f"{path}: a posterior may have up to {MAX_SAMPLES:,} samples. Thin it.")
-        columns[ours] = np.asarray(values, float)
-        if ours == "luminosity_distance" and (unit := re.search(r"[(\[]\s*([kg]?)pc", found[0].lower())):
-            columns[ours] = columns[ours] * {"": 1e-6, "k": 1e-3, "g": 1e3}[unit[1]]
-    _require_clear_weights(path, names, used)
-    return Samples(
-        columns, names, notes=[f"its samples count equally: '{name}' is from before they were drawn" for name in stale]
-    )
-
-
-def _bilby_priors(entries: Mapping[str, Any]) -> dict[str, tuple[float, float] | None]:
-    """From Bilby's JSON form of priors, or from the text of their definitions."""
-    priors: dict[str, tuple[float, float] | None] = {}
-    for name, entry in entries.items():
-        if not name.startswith(("lambda_", "delta_lambda", "eos_")):
-            continue
-        priors[name] = None
-        if isinstance(entry, dict):
-            kind, arguments = entry.get("__name__"), entry.get("kwargs", {})
-            if kind == "Uniform":
-                priors[name] = (float(arguments["minimum"]), float(arguments["maximum"]))
-            elif kind == "DeltaFunction":
-                priors[name] = (float(arguments["peak"]),) * 2
-            elif kind == "Constraint":
-                priors[f"constraint on {name}"] = priors.pop(name)
-        elif flat := _FLAT.match(str(entry).rsplit("prior.", 1)[-1].removeprefix("analytical.")):
-            priors[name] = (float(flat[1]), float(flat[2]))
-        elif fixed := re.search(r"DeltaFunction\(peak=([-+.\deE]+)", str(entry)):
-            priors[name] = (float(fixed[1]),) * 2
-    return priors
-
-
-def _priors_from_draws(draws: Samples) -> dict[str, tuple[float, float] | None]:
-    """Flat priors on Λ1 and Λ2, if draws from the prior show them to be."""
-    priors: dict[str, tuple[float, float] | None] = {}
-    for name in ("lambda_1", "lambda_2"):
-        values = np.sort(draws.columns.get(name, np.zeros(1)))
-        if len(values) < 500 or values[-1] <= 0:
-            return {}
-        high = float(f"{values[-1] * (1 + 2 / len(values)):.2g}")
-        # Prior draws come from a chain, so the test of uniformity is a lenient one.
-        flat = np.abs(values / high - np.linspace(0, 1, len(values))).max() < 3 / np.sqrt(len(values))
-        priors[name] = (0.0, max(high, values[-1])) if flat else None
-    return priors
-
-
-def _columns_of(path: Path, node: h5py.Group | h5py.Dataset, aliases: Aliases, resampled: bool = True) -> Samples:
-    gather = partial(_gather, path, aliases=aliases, resampled=resampled)
-    if isinstance(node, h5py.Dataset):
-        return gather(node.dtype.names or (), lambda name: node.fields(name)[: MAX_SAMPLES + 1])
-    if "parameter_names" in node:  # PESummary's first layout
-        names = [name.decode() for name in node["parameter_names"][()]]
-        return gather(names, lambda name: node["samples"][: MAX_SAMPLES + 1, names.index(name)])
-    return gather(node, lambda name: node[name][: MAX_SAMPLES + 1])
-
-
-def _choose(path: Path, labels: list[str], label: str | None) -> str:
-    if not labels:
-        raise TidingsError(f"{path}: found no posterior samples in any layout that Tidings knows. {_MEND}")
-    matches = [name for name in labels if label is None or plain(label) in plain(name)]
-    matches = [
-        name for name in matches if label and plain(name) in (plain(label), plain(f"{label}posterior"))
-    ] or matches
-    if len(matches) != 1:
-        raise TidingsError(f"{path} holds these analyses: {', '.join(labels)}. Choose one with --label.")
-    return matches[0]
-
-
-def _numbers(entries: Mapping[str, Any]) -> dict[str, float]:
-    return {name: float(value) for name, value in sorted(entries.items()) if isinstance(value, int | float)}
-
-
-def _text(dataset: h5py.Dataset) -> str:
-    value = np.ravel(dataset[()])[0]
+def _text(value: Any) -> str:
+    value = np.ravel(value)[0]
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
-def _read_hdf5(path: Path, label: str | None, aliases: Aliases) -> Samples:
-    with h5py.File(path) as file:
-        if "posterior" in file:  # Bilby
-            samples = _columns_of(path, file["posterior"], aliases, resampled=False)
-            if isinstance(injected := file.get("injection_parameters"), h5py.Group):
-                samples.injection = _numbers({name: np.asarray(node).tolist() for name, node in injected.items()})
-            if "meta_data/tidings" in file:
-                if file["meta_data/tidings/format_version"][()] > FORMAT_VERSION:
-                    raise TidingsError(f"{path} was written by a newer Tidings. Upgrade to read it.")
-                samples.own = json.loads(_text(file["meta_data/tidings/record"]))
-            elif isinstance(file.get("priors"), h5py.Dataset):
-                samples.priors = _bilby_priors(json.loads(_text(file["priors"])))
-            return samples
-        if isinstance(file.get("samples"), h5py.Group):  # PyCBC
-            kind = np.asarray(file.attrs.get("filetype", "")).astype(str)
-            samples = _columns_of(
-                path, file["samples"], aliases, kind == "posterior_file" or "posterior_only" in file.attrs
-            )
-            if any(values.ndim > 1 for values in samples.columns.values()):
-                raise TidingsError(f"{path} holds raw chains. Run pycbc_inference_extract_samples on it first.")
-            return samples
-        runs = file.get("lalinference", {})
-        analyses = {name: runs[name]["posterior_samples"] for name in runs if "posterior_samples" in runs[name]}
-        if runs and not analyses:
-            raise TidingsError(f"{path} holds raw nested samples. Run lalinference_nest2pos on it first.")
-        if any("cycle" in node.dtype.names for node in analyses.values()):
-            raise TidingsError(f"{path} holds a raw chain with its burn-in. Run cbcBayesMCMC2pos on it first.")
-        analyses |= {name: node for name, node in file.items() if name.endswith("_posterior")}  # GWTC-1
-        groups = {name: node for name, node in file.items() if isinstance(node, h5py.Group)}
-        analyses |= {name: node["posterior_samples"] for name, node in groups.items() if "posterior_samples" in node}
-        if isinstance(file.get("posterior_samples"), h5py.Group):  # PESummary before 0.5
-            analyses |= dict(file["posterior_samples"].items())
-        if not analyses and not groups and (samples := _columns_of(path, file, aliases, resampled=False)).columns:
-            return samples
-        chosen = _choose(path, list(analyses), label)
-        samples = _columns_of(path, analyses[chosen], aliases)
-        samples.label = chosen
-        analytic = file.get(f"{chosen}/priors/analytic", {})
-        samples.priors = _bilby_priors({name: _text(analytic[name]) for name in analytic if "lambda" in name})
-        draws = file.get(chosen.removesuffix("_posterior") + "_prior") or file.get(f"{chosen}/priors/samples")
-        if not samples.priors and draws is not None:
-            samples.priors = _priors_from_draws(_columns_of(path, draws, aliases))
-        return samples
+def _at(node: Any, *keys: str) -> Any:
+    """What lies at this path in a tree, or an empty mapping."""
+    for key in keys:
+        node = node[key] if isinstance(node, Mapping) and key in node else {}
+    return {} if node is None else node
 
 
-def _read_json(path: Path, label: str | None, aliases: Aliases) -> Samples:
-    content = json.loads(read_text(path))
-    analyses = {name: node for name, node in content.items() if isinstance(node, dict) and "posterior_samples" in node}
-    if analyses:  # PESummary
-        chosen = _choose(path, list(analyses), label)
-        table = analyses[chosen]["posterior_samples"]
-        names = table["parameter_names"]
-        samples = _gather(path, names, lambda name: [row[names.index(name)] for row in table["samples"]], aliases, True)
-        samples.label, priors = chosen, analyses[chosen].get("priors", {}).get("analytic", {})
-    else:
-        table = content.get("posterior", content)
-        table, priors = table.get("content", table), content.get("priors") or {}
-        samples = _gather(path, table, table.get, aliases)
-        samples.injection = _numbers(content.get("injection_parameters") or {})
-    samples.priors = _bilby_priors(priors)
+def _is_table(node: Any) -> bool:
+    return bool(node.dtype.names if isinstance(node, h5py.Dataset) else isinstance(node, Mapping) and node)
+
+
+def _priors(entries: Mapping[str, Any], wanted: Wanted) -> Priors:
+    """From Bilby's JSON form of priors, or from the text of their definitions."""
+    priors: Priors = {}
+    for name in (name for name in entries if name.startswith(wanted.priors)):
+        if isinstance(entry := entries[name], dict):
+            kind, arguments = entry.get("__name__"), entry.get("kwargs", {})
+            keys = {"Uniform": ("minimum", "maximum"), "DeltaFunction": ("peak",)}.get(str(kind), ())
+            bounds = [arguments[key] for key in keys]
+            name = f"constraint on {name}" if kind == "Constraint" else name
+        else:
+            text = _text(entry).rsplit("prior.", 1)[-1].removeprefix("analytical.")
+            bounds = list(match.groups()) if (match := _FLAT.match(text) or _FIXED.search(text)) else []
+        priors[name] = (float(bounds[0]), float(bounds[-1])) if bounds else None
+    return priors
+
+
+def _columns_of(path: Path, wanted: Wanted, node: Any, resampled: bool) -> Samples:
+    """From an array of records, a matrix with its columns' names, or a mapping of columns."""
+    rows = slice(MAX_SAMPLES + 1)
+    if isinstance(node, h5py.Dataset):
+        return gather(path, wanted.aliases, node.dtype.names or (), lambda name: node.fields(name)[rows], resampled)
+    if "parameter_names" in node:
+        names, matrix = [_text(name) for name in node["parameter_names"]], node["samples"]
+        matrix = np.array(matrix, object) if isinstance(matrix, list) else matrix
+        return gather(path, wanted.aliases, names, lambda name: matrix[rows, names.index(name)], resampled)
+    return gather(path, wanted.aliases, list(node), lambda name: node[name][rows], resampled)
+
+
+def _analyses(path: Path, file: Mapping[str, Any]) -> dict[str, Any]:
+    """The samples of each analysis, in a file that labels them."""
+    runs = _at(file, "lalinference")
+    analyses = {name: runs[name]["posterior_samples"] for name in runs if "posterior_samples" in runs[name]}
+    if runs and not analyses:
+        raise TidingsError(f"{path} holds raw nested samples. Run lalinference_nest2pos on it first.")
+    if any("cycle" in node.dtype.names for node in analyses.values()):
+        raise TidingsError(f"{path} holds a raw chain with its burn-in. Run cbcBayesMCMC2pos on it first.")
+    analyses |= {name: file[name] for name in file if name.endswith("_posterior")}
+    analyses |= {name: node for name in file if (node := _at(file, name, "posterior_samples"))}
+    if isinstance(file.get("posterior_samples"), h5py.Group):
+        analyses |= dict(file["posterior_samples"].items())
+    return {name: node for name, node in analyses.items() if _is_table(node)}
+
+
+def _read_analysis(path: Path, wanted: Wanted, file: Any, analyses: dict[str, Any], label: str | None) -> Samples:
+    """The one whose name is `label`, or else holds it."""
+    partly = [name for name in analyses if plain(label or "") in plain(name)]
+    matches = [name for name in partly if label and plain(name) in (plain(label), plain(f"{label}posterior"))] or partly
+    if len(matches) != 1:
+        raise TidingsError(f"{path} holds these analyses: {', '.join(analyses)}. Choose one with --label.")
+    label = matches[0]
+    samples = _columns_of(path, wanted, analyses[label], resampled=True)
+    samples.label, samples.priors = label, _priors(_at(file, label, "priors", "analytic"), wanted)
+    if not samples.priors and isinstance(file, h5py.File):
+        draws = _at(file, label.removesuffix("_posterior") + "_prior") or _at(file, label, "priors", "samples")
+        samples.prior_draws = _columns_of(path, wanted, draws, resampled=True).columns
     return samples
 
 
-def _read_npz(path: Path, aliases: Aliases) -> Samples:
+def _read_pycbc(path: Path, wanted: Wanted, file: h5py.File) -> Samples:
+    resampled = _text(file.attrs.get("filetype", "")) == "posterior_file" or "posterior_only" in file.attrs
+    samples = _columns_of(path, wanted, file["samples"], resampled)
+    if any(values.ndim > 1 for values in samples.columns.values()):
+        raise TidingsError(f"{path} holds raw chains. Run pycbc_inference_extract_samples on it first.")
+    return samples
+
+
+def _read_bilby(path: Path, wanted: Wanted, file: Any) -> Samples:
+    """Bilby's result, of which ours is one; or bare columns."""
+    table = next(filter(_is_table, [_at(file, "posterior", "content"), _at(file, "posterior")]), file)
+    samples = _columns_of(path, wanted, table, resampled=False)
+    if table is file and not samples.columns:
+        raise samples.error(f"found no posterior samples in any layout that Tidings knows. {_MEND}")
+    if isinstance(injected := file.get("injection_parameters"), Mapping):
+        values = {name: np.asarray(injected[name]).tolist() for name in sorted(injected)}
+        samples.injection = {name: float(value) for name, value in values.items() if isinstance(value, int | float)}
+    if isinstance(own := _at(file, "meta_data", "tidings"), h5py.Group):
+        if own["format_version"][()] > FORMAT_VERSION:
+            raise TidingsError(f"{path} was written by a newer Tidings. Upgrade to read it.")
+        samples.own = json.loads(_text(own["record"]))
+    else:
+        priors = _at(file, "priors")
+        samples.priors = _priors(json.loads(_text(priors)) if isinstance(priors, h5py.Dataset) else priors, wanted)
+    return samples
+
+
+def _read_npz(path: Path, wanted: Wanted) -> Samples:
     with np.load(path, allow_pickle=False) as arrays:
         for member in arrays.zip.infolist():
-            if member.file_size > 2**31:
+            if member.file_size > MAX_BYTES:
                 raise TidingsError(f"{path}: '{member.filename}' unpacks to more than 2 GiB. Thin it.")
-        return _gather(path, arrays.files, lambda name: arrays[name], aliases)
+        return gather(path, wanted.aliases, arrays.files, arrays.get, resampled=False)
 
 
-def _read_columns(path: Path, aliases: Aliases, unnamed: Unnamed | None) -> Samples:
+def _read_table(path: Path, wanted: Wanted) -> Samples:
     table = read_table(path)
-    header = table.header or list(unnamed([table.numbers(i) for i in range(table.width)]) if unnamed else ())
+    header = table.header or list(wanted.unnamed(table))
     if not header:
         raise TidingsError(f"{path}: found no header with one name for each of its {table.width} columns. Add one.")
-    samples = _gather(path, header, lambda name: table.numbers(header.index(name)), aliases)
+    samples = gather(path, wanted.aliases, header, lambda name: table.numbers(header.index(name)), resampled=False)
+    samples.is_text = True
     samples.notes += [f"it has no header, and is read as {', '.join(header)}"] * (not table.header)
     # A nested sampler's raw points rise in likelihood. In any other order they may have been drawn by their weights.
-    raw, likelihood = table.find(_NESTED_WEIGHTS), table.find(["loglikelihood"])
+    raw, likelihood = table.find(NESTED_WEIGHTS), table.find(["loglikelihood"])
     if raw is not None and likelihood is not None and header[raw] in samples.names:
         rises = np.diff(table.numbers(likelihood))
-        if rises.min(initial=1) < 0 or np.mean(rises == 0) > 0.01:
-            raise TidingsError(
-                f"{path}: does '{header[raw]}' still apply, or were these samples drawn by it? Name it log_weights, "
+        if rises.min(initial=1) < 0 or np.mean(rises == 0) > _FEW_TIES:
+            raise samples.error(
+                f"does '{header[raw]}' still apply, or were these samples drawn by it? Name it log_weights, "
                 "or remove it."
             )
-    names = set(map(plain, table.header))
-    # LALInference has these columns only from --tidalT, under which it samples them with flat priors.
-    if {"lambdat", "dlambdat", "logl", "logprior"} <= names and "lambda1" not in names:
-        samples.priors = {"lambda_tilde": (0.0, np.inf), "delta_lambda_tilde": (-np.inf, np.inf)}
     return samples
 
 
-def read_samples(
-    path: Path, label: str | None = None, aliases: Aliases = ALIASES, unnamed: Unnamed | None = None
-) -> Samples:
-    """`aliases` names other columns than a binary's, and `unnamed` those of a text file without a header."""
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """The tree of an HDF5 or JSON file, or none for any other. Within the block, damage is named as such."""
     if not path.is_file():
         raise TidingsError(f"{path}: no such file.")
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
@@ -294,11 +179,31 @@ def read_samples(
         raise TidingsError(f"{path}: a pickle can run code, so it is not read. Save the result as HDF5 or JSON.")
     with reading(path, _MEND):
         if h5py.is_hdf5(path) or path.suffix.lower() in (".h5", ".hdf", ".hdf5"):
-            samples = _read_hdf5(path, label, aliases)
-        elif ".json" in suffixes:
-            samples = _read_json(path, label, aliases)
+            with h5py.File(path) as file:
+                yield file
         else:
-            samples = _read_npz(path, aliases) if ".npz" in suffixes else _read_columns(path, aliases, unnamed)
+            yield json.loads(read_text(path)) if ".json" in suffixes else None
+
+
+def has_labels(path: Path) -> bool:
+    """Whether a label can choose an analysis in this file."""
+    with _opened(path) as file:
+        return file is not None and bool(_analyses(path, file))
+
+
+def read_samples(path: Path, wanted: Wanted, label: str | None = None) -> Samples:
+    """The wanted columns that the file has, all of one length. `label` chooses among several analyses."""
+    with _opened(path) as file:
+        if file is None:
+            samples = (_read_npz if path.suffix.lower() == ".npz" else _read_table)(path, wanted)
+        elif analyses := _analyses(path, file):
+            samples = _read_analysis(path, wanted, file, analyses, label)
+        elif isinstance(file.get("samples"), h5py.Group) and "posterior" not in file:
+            samples = _read_pycbc(path, wanted, file)
+        else:
+            samples = _read_bilby(path, wanted, file)
     if label is not None and samples.label is None:
-        raise UnusedSettingError(f"{path} holds one analysis, with no label. Leave out --label.")
+        raise TidingsError(f"{path} holds one analysis, with no label. Leave out --label.")
+    if len(shapes := {values.shape for values in samples.columns.values()}) > 1 or any(len(s) != 1 for s in shapes):
+        raise samples.error("its columns are not lists of one length.")
     return samples

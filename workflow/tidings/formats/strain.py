@@ -19,9 +19,15 @@ from tidings.errors import TidingsError
 from tidings.files import reading
 from tidings.formats.tables import read_table, read_text
 
+_HEADER = 2000  # characters, within which GWOSC's header lies
+_RATE_ROUNDING, _TIME_ROUNDING = 0.01, 0.2  # what printed times may be off by, in Hz and in samples
+_LONGEST_SPAN = 4  # times the samples that a file has; its gaps are filled with NaN
+
 
 @dataclass(frozen=True)
 class Series:
+    """Evenly spaced strain from the GPS time `start`, at `rate` samples a second. NaN marks a gap."""
+
     path: Path
     start: float
     rate: float
@@ -53,11 +59,11 @@ class Series:
 def _read_text(path: Path) -> Series:
     """GWOSC's one column under a header, or two columns of GPS time and strain."""
     text = read_text(path)
-    rate = re.search(r"(\d+) samples per second", text[:2000])
-    start = re.search(r"starting GPS (\d+(?:\.\d+)?)", text[:2000])
+    rate = re.search(r"(\d+) samples per second", text[:_HEADER])
+    start = re.search(r"starting GPS (\d+(?:\.\d+)?)", text[:_HEADER])
     if rate and start:
         values = pd.read_csv(io.BytesIO(text.encode()), comment="#", header=None, dtype=float)[0].to_numpy()
-        site = re.search(r"strain for \S+ for ([A-Z]\d)\b", text[:2000])
+        site = re.search(r"strain for \S+ for ([A-Z]\d)\b", text[:_HEADER])
         return Series(path, float(start[1]), float(rate[1]), values, site and site[1])
     table = read_table(path)
     if table.width != 2:
@@ -68,13 +74,10 @@ def _read_text(path: Path) -> Series:
     first, end = breaks[np.argmax(np.diff(breaks)) :][:2]
     found = (end - 1 - first) / (times[end - 1] - times[first])
     places = (times - times[0]) * round(found)
-    if not (
-        abs(found - round(found)) < 0.01
-        and np.abs(places - places.round()).max() < 0.2
-        and (np.diff(places) > 0.5).all()
-    ):
+    is_even = abs(found - round(found)) < _RATE_ROUNDING and np.abs(places - places.round()).max() < _TIME_ROUNDING
+    if not (is_even and (np.diff(places) > 0.5).all()):
         raise TidingsError(f"{path}: its times do not rise in steps of a whole number of samples per second.")
-    if places[-1] > 4 * len(times):
+    if places[-1] > _LONGEST_SPAN * len(times):
         raise TidingsError(f"{path}: most of its span is gaps. Keep the stretch around the trigger.")
     filled = np.full(round(places[-1]) + 1, np.nan)
     filled[places.round().astype(int)] = values

@@ -1,9 +1,12 @@
-"""Tables of numbers in text files, as programs, people and spreadsheets save them."""
+"""Tables of numbers in text files, as programs, people and spreadsheets save them.
+
+NumPy or pandas parses the cells. This module finds what they must be told: the separator and the decimal mark, the row
+at which the data start, and the line above it that names the columns. No row is dropped without a word.
+"""
 
 import csv
 import gzip
 import io
-import logging
 import re
 import warnings
 from collections import Counter
@@ -18,11 +21,14 @@ import numpy as np
 import pandas as pd
 
 from tidings.arrays import Array
-from tidings.errors import TidingsError
+from tidings.errors import OpenQuestionError, TidingsError
 from tidings.files import atomic, reading
+from tidings.progress import log
 
 MAX_BYTES = 2**31
 _SAMPLE_LINES = 500  # the table must start within these
+_TYPICAL_LINES = 9  # the last of those, which lie below any titles, show its layout
+_SMALL = 100_000  # rows, up to which NumPy parses sooner than pandas
 _COMMENT = "#%!"
 _EMPTY = ' \t,;|"\xa0\x1a\x0c' + "NaNn"  # a row of only these is empty, or padding
 _NUMBER = {
@@ -60,6 +66,10 @@ def bracketed(name: str) -> str:
     """What a column's name has in brackets, usually a unit: 'λ (km^5)' gives 'km5'."""
     text = "".join(_BRACKETS.findall(name)).lower().translate(str.maketrans("²⁵☉⊙", "25oo"))
     return re.sub(r"[\W_]", "", text)
+
+
+def _gap(path: Path, row: int, fault: str) -> OpenQuestionError:
+    return OpenQuestionError(f"{path}: data row {row + 1} {fault}. Mend or remove the row.")
 
 
 @dataclass(frozen=True)
@@ -102,7 +112,7 @@ class Table:
             row = int(np.argmin(np.isfinite(numbers)))
             name = f"'{self.header[column]}'" if self.header else column + 1
             found = f"'{cell[:40]}'" if (cell := self.text(column)[row]) else "no number"
-            raise TidingsError(f"{self.path}: data row {row + 1} has {found} in column {name}. Mend or remove the row.")
+            raise _gap(self.path, row, f"has {found} in column {name}")
         return numbers
 
     def text(self, column: int) -> list[str]:
@@ -110,6 +120,7 @@ class Table:
 
 
 def read_text(path: Path) -> str:
+    """The text of a plain or gzipped file. Any other kind of file is refused by its name."""
     with reading(path), gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         content = b"".join(islice(iter(lambda: file.read(2**20), b""), MAX_BYTES // 2**20 + 1))
     if len(content) > MAX_BYTES:
@@ -123,7 +134,8 @@ def read_text(path: Path) -> str:
 def _split(line: str, separator: str) -> list[str]:
     if separator == " ":
         return line.split()
-    return [field.strip() for field in next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))]
+    rows = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+    return [field.strip() for field in next(rows)]
 
 
 def _count_numbers(fields: list[str], decimal: str) -> int:
@@ -133,7 +145,6 @@ def _count_numbers(fields: list[str], decimal: str) -> int:
 def _dialect(lines: list[str]) -> tuple[str, str, int]:
     """The separator and decimal mark under which a typical line is most wholly numbers, and how many it then has."""
     best, best_score = (" ", ".", 0), (0.0, 0, 0)
-    lines = lines[-9:]
     marks = set("".join(lines))
     for separator in [mark for mark in ",;\t|" if mark in marks] + [" "]:
         rows = [[field for field in _split(line, separator) if field] for line in lines]
@@ -170,8 +181,8 @@ def _header(preamble: list[str], separator: str, decimal: str, filled: list[bool
 
 def _cells(path: Path, lines: list[str], separator: str, decimal: str, width: int, kind: type | None) -> list[Array]:
     """The columns: as written if `kind` is str, else as numbers where they are."""
-    if kind is None and decimal == "." and len(lines) < 100_000:
-        with suppress(ValueError):  # plain numbers, which NumPy reads ten times sooner in a small file
+    if kind is None and decimal == "." and len(lines) < _SMALL:
+        with suppress(ValueError):  # they are not all plain numbers
             return list(np.loadtxt(lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2).T)
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
@@ -187,7 +198,7 @@ def _cells(path: Path, lines: list[str], separator: str, decimal: str, width: in
         # With no mark for an empty cell, a short row puts its values under the wrong columns.
         for row in np.flatnonzero(cells[width - 1].isna()):
             if len(lines[row].split()) < width:
-                raise TidingsError(f"{path}: data row {row + 1} lacks a number. Mend or remove the row.")
+                raise _gap(path, row, "lacks a number")
     return [cells[column].to_numpy() for column in cells]
 
 
@@ -201,11 +212,13 @@ class _Rows:
     def __init__(self, path: Path, lines: list[str]) -> None:
         unmarked = [line for line in lines if not _is_marked(line)]
         # Every row may have a name such as #1.
-        sample = [_INLINE_COMMENT.sub("", line) for line in (unmarked if len(unmarked) > 1 else lines)]
+        sample = [
+            _INLINE_COMMENT.sub("", line) for line in (unmarked if len(unmarked) > 1 else lines)[-_TYPICAL_LINES:]
+        ]
         self.separator, self.decimal, self.numbers = _dialect(sample)
         if not self.numbers:
             raise TidingsError(f"{path}: found no rows with two or more numbers. Is this the right file?")
-        rows = [_split(line, self.separator) for line in sample[-9:]]
+        rows = [_split(line, self.separator) for line in sample]
         rows = [row for row in rows if _count_numbers(row, self.decimal) >= 2]
         self.width = Counter(map(len, rows)).most_common(1)[0][0]
         self.starts_with_names = any(row[0] and not _count_numbers(row[:1], self.decimal) for row in rows)
@@ -244,9 +257,7 @@ def read_table(path: Path) -> Table:
         raise TidingsError(f"{path}: all of its rows are commented out.")
     comments = {line for line in lines if _is_marked(line) and not rows.is_data(line)}
     if left_out := [line for line in comments if rows.is_commented_out(line)]:
-        logging.getLogger("tidings").warning(
-            "%s: %d row(s) are commented out and not read, such as '%.60s'", path, len(left_out), min(left_out)
-        )
+        log.warning("%s: %d row(s) are commented out and not read, such as '%.60s'", path, len(left_out), min(left_out))
     body = [rows.bare(line) if "#" in line else line for line in lines[first:] if not comments or line not in comments]
     if (label := plain(_split(body[-1], separator)[0])) in ("total", "totals", "sum", "mean", "average"):
         raise TidingsError(f"{path}: its last row is a {label}, not data. Remove it.")
