@@ -25,3 +25,4 @@ dependencies:
       - rich==15.0.0
       - scipy==1.17.1
       - typer==0.35.0
+      - urllib3==2.8.1

@@ -3,13 +3,15 @@ import known_densities as known
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import tidings
-from scipy.stats import norm
+from in_process import tidings
+from scipy.stats import norm, qmc
 
 from tidings.constraints import parametric
 from tidings.constraints.ensemble import weigh
+from tidings.constraints.members import QUANTITIES, interval
 from tidings.constraints.observations import Observations
-from tidings.eos.parametric import Polytrope
+from tidings.eos.barotrope import solve
+from tidings.eos.parametric import Parametrization, Polytrope
 from tidings.eos.sources import load_family
 from tidings.eos.units import MEV_PER_FM3
 from tidings.errors import TidingsError
@@ -86,6 +88,44 @@ def test_curves_that_are_cut_or_padded_all_keep_their_weight_or_stop_the_ensembl
     assert (tmp_path / "out/corner.png").is_file()
 
 
+def test_a_member_with_a_gap_stops_the_ensemble(event, tmp_path):
+    """A code fails on some kinds of matter and not on others, so such members are no fair sample."""
+    tables = np.array([Polytrope().matter(np.array(member)) for member in MEMBERS]) / MEV_PER_FM3
+    tables[1, 0, 120] = np.nan
+    np.savez(tmp_path / "arrays.npz", pressure=tables[:, 0], energy_density=tables[:, 1])
+    (tmp_path / "folder").mkdir()
+    for i, table in enumerate(tables):
+        np.savetxt(tmp_path / "folder" / f"{i}.dat", table.T)
+    for name, cause in (("arrays.npz", "member 1 has NaN"), ("folder", "1.dat: data row 121")):
+        with pytest.raises(TidingsError, match=f"(?s){cause}.*would bias the weights"):
+            weigh(tmp_path / name, Observations([event]))
+
+
+class TwoParameters(Parametrization):
+    name, names, low, high = "toy", ("log10_p1", "gamma"), (34.1, 2.6), (34.8, 3.2)
+
+    def matter(self, parameters):
+        return Polytrope().matter(parameters[[0, 1, 1, 1]])
+
+
+def test_both_samplers_match_quadrature_for_a_family_of_ones_own(event, monkeypatch):
+    monkeypatch.setattr(parametric, "PRIOR_DRAWS", 300)
+    monkeypatch.setattr(parametric, "_BATCH", 500)
+    form, observations = TwoParameters(), Observations([event])
+    points = qmc.scale(qmc.Sobol(2, scramble=False).random(1024), form.low, form.high)
+    families = [solve("", *form.matter(point), twins=False) for point in points]
+    families = [family for family in families if family.max_mass > 1.97 and family.sound_speed <= 1]
+    weights = np.exp([observations.ln_likelihoods(family).sum() for family in families])
+    table = pd.DataFrame([family.summary() for family in families])
+    for sampler in ("adaptive", "prior"):
+        summary = parametric.infer(form, observations, 1000, sampler).summary
+        assert list(summary["parameters"]) == ["log10_p1", "gamma"]
+        for name in QUANTITIES:
+            expected = interval(table[name].to_numpy(), weights)
+            assert summary[name] == pytest.approx(expected, abs=0.06 * (expected["high"] - expected["low"]))
+
+
+@pytest.mark.long
 def test_weighting_the_prior_and_sampling_agree(event, monkeypatch):
     """The scatter of a 95 % quantile must lie well within the tolerance, which takes thousands of samples."""
     monkeypatch.setattr(parametric, "PRIOR_DRAWS", 1000)
@@ -97,7 +137,8 @@ def test_weighting_the_prior_and_sampling_agree(event, monkeypatch):
     assert one["max_mass"]["low"] > 1.97
 
 
-def test_gw170817_gives_the_published_radii(data, tmp_path):
+def test_gw170817_gives_the_published_radii(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(parametric, "PRIOR_DRAWS", 1000)
     summary = tidings("infer", "GW170817", "--family", "spectral", "--effective-samples", 1000, "--out", tmp_path)
     assert [star["median"] for star in summary["radii"]["GW170817"].values()] == pytest.approx([11.9, 11.9], abs=0.5)
     assert {"bands.png", "corner.png", "by-observation.png"} <= {path.name for path in tmp_path.iterdir()}

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import _lalsuite
 import h5py
+import in_process
 import lal
 import lalsimulation as lalsim
 import numpy as np
@@ -200,6 +201,46 @@ def test_a_rest_mass_density_is_converted_where_it_is_named_and_else_asked_for(p
         saved(tmp_path, table, "rho0 P", density="energy")
     with pytest.raises(TidingsError, match="energy density"):
         saved(tmp_path, np.column_stack([polytropic[0] / 939.565, polytropic[1]]), "baryon_density(fm^-3) P(MeV/fm3)")
+
+
+@pytest.mark.parametrize("name", ["energy_density(rest-mass)", "rest_mass_energy_density", "eps[rest]"])
+def test_a_name_that_mixes_the_two_densities_settles_nothing(name, polytropic, tmp_path):
+    table = np.column_stack(polytropic[:2])
+    with pytest.raises(TidingsError, match="rest-mass density or the energy density"):
+        saved(tmp_path, table, f"{name} pressure")
+    assert_same_stars(saved(tmp_path, table, f"{name} pressure", density="rest-mass"), polytropic)
+
+
+def test_an_energy_density_may_say_that_it_includes_the_rest_mass(polytropic, tmp_path):
+    table = np.column_stack(polytropic[1:])
+    assert_same_stars(saved(tmp_path, table, "pressure  energy_density (incl. rest mass)"), polytropic)
+
+
+@pytest.mark.parametrize("header", ["", "rest_mass_density pressure energy_density"])
+@pytest.mark.parametrize("density", ["energy", "rest-mass"])
+def test_a_table_with_both_densities_takes_no_word_on_them(header, density, polytropic, tmp_path):
+    assert_same_stars(saved(tmp_path, np.column_stack(polytropic), header), polytropic)
+    with pytest.raises(TidingsError, match=r"has both .* takes no density"):
+        saved(tmp_path, np.column_stack(polytropic), header, density=density)
+
+
+def test_a_stated_density_counts_beside_any_other_column(polytropic, tmp_path):
+    table = np.column_stack([polytropic[1], polytropic[0], 0 * polytropic[0] + 0.05])
+    assert_same_stars(saved(tmp_path, table, density="rest-mass"), polytropic)
+
+
+def test_bare_options_go_to_each_table_that_has_a_use_for_them(polytropic, tmp_path):
+    np.savetxt(both := tmp_path / "both.dat", np.column_stack(polytropic))
+    np.savetxt(one := tmp_path / "one.dat", np.column_stack(polytropic[:2]))
+    options = ["--units", "MeV/fm3", "--density", "rest-mass"]
+    rows = in_process.tidings("eos", "SLY", both, one, *options)
+    assert rows[1]["lambda_1_4"] == pytest.approx(rows[2]["lambda_1_4"], rel=0.002)
+    assert "takes no density" in in_process.tidings("eos", "SLY", both, *options, fails=True)
+
+
+def test_scattered_points_are_no_curve(tmp_path):
+    with pytest.raises(TidingsError, match="scattered points"):
+        saved(tmp_path, np.random.default_rng(0).uniform([1, 9], [1.8, 15], (3000, 2)), "mass radius")
 
 
 def test_composes_output_hdf5_and_doubled_rows_give_the_same_stars(polytropic, tmp_path):

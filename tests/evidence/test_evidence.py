@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from conftest import SHORT, merge, run_of, tidings
+from conftest import SHORT, merge, run_of
+from in_process import tidings
 from reference_evidence import laplace_evidence
 from scipy.stats import gaussian_kde, norm
 

@@ -5,7 +5,8 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import SHORT, run_of, tidings
+from conftest import SHORT, run_of
+from in_process import tidings
 
 from tidings.config import Observation
 from tidings.constraints.observations import Observations

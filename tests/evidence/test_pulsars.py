@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm, skewnorm
 
+from tidings.constraints.observations import Observations
 from tidings.eos.sources import load_family
 from tidings.errors import TidingsError
 from tidings.evidence.pulsars import radio_pulsar, xray_pulsar
@@ -46,7 +47,9 @@ def test_weights_count_in_every_layout(header, layout, tmp_path):
     assert_covers(tmp_path / "star.txt", ln_factors(density))
 
 
-@pytest.mark.parametrize("names", ["prob", "weight(log)", "weight w", "weights log_weight_new"])
+@pytest.mark.parametrize(
+    "names", ["prob", "p", "posterior", "Posterior_PDF", "weight(log)", "weight w", "weights log_weight_new"]
+)
 def test_a_column_that_may_be_a_weight_is_not_passed_over(names, tmp_path):
     columns = np.random.default_rng(0).normal([1.4, 12, 1, 1], 0.1, (500, 4))[:, : 2 + len(names.split())]
     np.savetxt(tmp_path / "star.txt", columns, header=f"mass radius {names}")
@@ -70,6 +73,16 @@ def test_radio_masses_are_the_current_ones():
     assert (radio_pulsar("J1614").mass, radio_pulsar("J1614").error) == (1.937, 0.014)
     (row,) = rank([], [load_family("BHF_BBB2")], MODELS[0], pulsars=[radio_pulsar("J0348")])
     assert row.ln_bayes_factor == pytest.approx(0.1, abs=0.05)
+
+
+def test_a_method_has_no_use_without_events():
+    pulsars = [radio_pulsar("J0348")]
+    for use in (
+        lambda: rank([], MODELS, MODELS[0], "paper", 0, pulsars),
+        lambda: Observations([], pulsars, 0, "paper"),
+    ):
+        with pytest.raises(TidingsError, match="no effect on pulsars"):
+            use()
 
 
 def test_real_samples_agree_with_a_count_near_the_curve(data):

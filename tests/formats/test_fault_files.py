@@ -6,7 +6,7 @@ They lie in the folder `faults` beside $TIDINGS_DATA. Other tests build inputs o
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import tidings
+from in_process import tidings
 
 from tidings.eos.sources import load_family
 from tidings.errors import TidingsError

@@ -1,6 +1,7 @@
 import gzip
 import json
 import pickle
+from contextlib import nullcontext
 
 import bilby
 import h5py
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from astropy.cosmology import Planck15
+from in_process import printed, tidings
 
 from tidings.eos.sources import load_family
 from tidings.errors import TidingsError
@@ -116,6 +118,40 @@ def test_several_analyses_are_listed(samples, tmp_path):
     assert_is(read_event(tmp_path / "summary.h5", Facts(label="LOW")), samples)
 
 
+def test_pesummary_as_json_and_in_its_first_layout(samples, tmp_path):
+    table = {"parameter_names": list(samples), "samples": samples.to_numpy().tolist()}
+    priors = dict.fromkeys(["lambda_1", "lambda_2"], "bilby.core.prior.Uniform(minimum=0, maximum=5000, name='x')")
+    content = {"low": {"posterior_samples": table, "priors": {"analytic": priors}}, "version": {"pesummary": ["1"]}}
+    (tmp_path / "summary.json").write_text(json.dumps(content))
+    assert_is(read_event(tmp_path / "summary.json"), samples)
+    with h5py.File(tmp_path / "summary.h5", "w") as file:
+        file.create_group("posterior_samples/low").update(table)
+    assert_is(read_event(tmp_path / "summary.h5", FLAT), samples)
+
+
+@pytest.mark.parametrize(("name", "words"), [("posterior", "the samples' weight"), ("log_posterior", None)])
+def test_a_bare_column_is_not_taken_for_an_analysis(name, words, samples, tmp_path):
+    columns = samples.assign(**{name: 0.5}).to_dict("list")
+    (tmp_path / "event.json").write_text(json.dumps(columns))
+    with h5py.File(tmp_path / "event.h5", "w") as file:
+        file.update(columns)
+    for path in tmp_path.iterdir():
+        with pytest.raises(TidingsError, match=words) if words else nullcontext():
+            assert_is(read_event(path, FLAT), samples)
+
+
+def test_a_bare_label_goes_to_the_files_that_have_labels(samples, tmp_path):
+    with h5py.File(tmp_path / "summary.h5", "w") as file:
+        file["low/posterior_samples"] = samples[:900].to_records(index=False)
+        file["high/posterior_samples"] = samples[:9].to_records(index=False)
+    samples[900:].to_csv(tmp_path / "other.csv")
+    options = ["--label", "low", "--eos", "MPA1", "--tidal-prior", "flat-components", "--distinct"]
+    lines = printed("evidence", tmp_path / "summary.h5", tmp_path / "other.csv", *options).splitlines()
+    assert [line.split()[0] for line in lines] == ["event", "summary", "other", "joint", "Bayes"]
+    without = csv(samples, tmp_path), tmp_path / "other.csv"
+    assert "Leave out --label" in tidings("evidence", *without, *options, fails=True)
+
+
 def test_swapped_stars_equal_masses_and_rounding_below_zero(samples, tmp_path):
     samples = samples.copy()
     samples.loc[0, "mass_2"], samples.loc[1, "lambda_1"] = samples.loc[0, "mass_1"], -2e-14
@@ -160,6 +196,8 @@ def test_a_black_hole_companion(tmp_path):
         (lambda s: s.assign(lambda_1=4 * s["lambda_1"]), FLAT, "--lambda-max"),
         (lambda s: s.assign(lambda_1=s["lambda_1"] - 5), FLAT, "cannot give"),
         (lambda s: s.assign(mass_1=s["mass_1"] * 2e30), FLAT, "M☉"),
+        (lambda s: s.assign(p=0.5), FLAT, "is 'p' the samples' weight"),
+        (lambda s: s.assign(posterior=0.5), FLAT, "is 'posterior' the samples' weight"),
         (lambda s: s[:20], FLAT, "at least 100"),
         (lambda s: s.assign(mass_1=s["mass_1"].mask(s.index == 700)), FLAT, "row 701"),
     ],

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from tidings.cli import options
-from tidings.cli.output import AsJson, chatter_to_stderr, number, print_json, print_table
+from tidings.cli.output import Answer, number, tabulate
 from tidings.errors import TidingsError
 from tidings.files import require_new
 from tidings.progress import log
@@ -34,7 +34,7 @@ def _nested(row: dict[str, Any]) -> dict[str, Any]:
     return {kind: {name: row.pop(f"{kind}_{name}") for name in _REPORTED} for kind in ("sigma", "bias")} | row
 
 
-def _report_population(table: "pd.DataFrame", out: Path | None, as_json: bool) -> None:
+def _report_population(table: "pd.DataFrame", out: Path | None) -> Answer:
     from tidings.formats.tables import write_csv
 
     for flag, count in table["flag"].value_counts().items():
@@ -42,10 +42,8 @@ def _report_population(table: "pd.DataFrame", out: Path | None, as_json: bool) -
             log.info("%d of %d sources: %s", count, len(table), flag)
     if out:
         write_csv(table, out)
-    if as_json:
-        print_json([_nested(row) for row in table.to_dict("records")])
-    elif not out:
-        print(table.to_string(index=False, float_format="%.5g"))
+    rows = map(_nested, table.to_dict("records"))
+    return Answer(rows, [] if out else [table.to_string(index=False, float_format="%.5g")])
 
 
 def bias(
@@ -72,8 +70,7 @@ def bias(
     tidal_order: Annotated[float, Option(help="5, 6, 6.5 or 7 PN.")] = 6.0,
     tables: options.EosOptions,
     seed: options.Seed = 0,
-    as_json: AsJson = False,
-) -> None:
+) -> Answer:
     """The errors and biases when an eccentric signal is analysed with circular templates."""
     given = {"mass_1": mass_1, "mass_2": mass_2, "eccentricity": eccentricity, "snr": snr}
     if missing := [name for name, value in (given | {"eos": eos}).items() if value is None and not population]:
@@ -84,55 +81,52 @@ def bias(
     if out and not sampled and (not population or out.suffix.lower() != ".csv"):
         raise TidingsError("--out takes a sampler's result, or a new .csv file for a population.")
 
-    with chatter_to_stderr():
-        from tidings.bias import methods
-        from tidings.bias.population import read_sources, tides_of
-        from tidings.bias.settings import Analysis
-        from tidings.bias.setup import Sources
-        from tidings.settings_files import validate
+    from tidings.bias import methods
+    from tidings.bias.population import read_sources, tides_of
+    from tidings.bias.settings import Analysis
+    from tidings.bias.setup import Sources
+    from tidings.settings_files import validate
 
-        named = [eos] if eos else []
-        family = tables.load(named).get(eos or "")
-        if population:
-            sources, table = read_sources(population, family, given | {"chi_1": chi_1, "chi_2": chi_2})
-        else:
-            assert family is not None
-            family.require_tides([mass_1, mass_2], "The source")
-            masses = (mass_1, mass_2)
-            sources = Sources.of(masses, tides_of(family, masses), eccentricity, snr, (chi_1 or 0.0, chi_2 or 0.0))
-        if spin_width is None and (sources.chi_1.any() or sources.chi_2.any()):
-            raise TidingsError("With spins, give their prior: --spin-width 0.05, say, or 0 if they are known.")
-        settings = {
-            "minimum_frequency": minimum_frequency,
-            "waveform": {"tidal_order": tidal_order, "eccentricity_frequency": eccentricity_frequency},
-            "delta_lambda_tilde_width": delta_lambda_width,
-            "spin_width": spin_width or 0.0,
-        }
-        network = {"detectors": _detectors(detector)} if detector else {}
-        analysis = validate(Analysis, settings | network, "The options")
-        curves = [path for one in analysis.detectors.values() for path in one.files()]
-        require_new([out] if out else [], [*options.files_of(named), *curves, *filter(None, [population])])
-        if method == "dynesty" or method == "mcmc":
-            with tempfile.TemporaryDirectory() as folder:
-                run = methods.as_run(analysis, sources, method, seed)
-                biases = methods.sample_bias(run, out or Path(folder) / "bias.hdf5")
-        else:
-            biases = methods.predict_bias(analysis, sources, method)
+    named = [eos] if eos else []
+    family = tables.load(named).get(eos or "")
+    if population:
+        sources, table = read_sources(population, family, given | {"chi_1": chi_1, "chi_2": chi_2})
+    else:
+        assert family is not None
+        family.require_tides([mass_1, mass_2], "The source")
+        masses = (mass_1, mass_2)
+        sources = Sources.of(masses, tides_of(family, masses), eccentricity, snr, (chi_1 or 0.0, chi_2 or 0.0))
+    if spin_width is None and (sources.chi_1.any() or sources.chi_2.any()):
+        raise TidingsError("With spins, give their prior: --spin-width 0.05, say, or 0 if they are known.")
+    settings = {
+        "minimum_frequency": minimum_frequency,
+        "waveform": {"tidal_order": tidal_order, "eccentricity_frequency": eccentricity_frequency},
+        "delta_lambda_tilde_width": delta_lambda_width,
+        "spin_width": spin_width or 0.0,
+    }
+    network = {"detectors": _detectors(detector)} if detector else {}
+    analysis = validate(Analysis, settings | network, "The options")
+    curves = [path for one in analysis.detectors.values() for path in one.files()]
+    require_new([out] if out else [], [*options.files_of(named), *curves, *filter(None, [population])])
+    if method == "dynesty" or method == "mcmc":
+        with tempfile.TemporaryDirectory() as folder:
+            run = methods.as_run(analysis, sources, method, seed)
+            biases = methods.sample_bias(run, out or Path(folder) / "bias.hdf5")
+    else:
+        biases = methods.predict_bias(analysis, sources, method)
     if population:
         if replaced := [name for name in biases if name in table]:
             log.warning("%s: these columns get new values: %s", population, ", ".join(replaced))
-        return _report_population(table.drop(columns=replaced).join(biases), out, as_json)
+        return _report_population(table.drop(columns=replaced).join(biases, how="outer"), out)
 
     answer = _nested(biases.iloc[0].to_dict() | {"eccentricity_frequency": eccentricity_frequency})
     if None in answer["bias"].values():
         raise TidingsError(f"No bias for this source: {answer['flag']}.")
     if answer["flag"]:
         log.warning("Warning: %s.", answer["flag"])
-    if as_json:
-        return print_json(answer)
     rows = []
     for name, sigma in answer["sigma"].items():
         truth, shift = number(sources.truth[name][0], ".6g"), answer["bias"][name]
         rows.append([name, truth, number(sigma), number(shift), number(sigma and shift / sigma, ".3g")])
     note = f"Method {method}; e0 = {eccentricity:g} at {eccentricity_frequency:g} Hz."
-    print_table(["parameter", "true", "σ", "bias", "bias / σ"], rows, [note])
+    return Answer(answer, [tabulate(["parameter", "true", "σ", "bias", "bias / σ"], rows), note])

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from tidings.cli.options import Folder, ObservationOptions
-from tidings.cli.output import AsJson, chatter_to_stderr, number, print_json, print_table
+from tidings.cli.output import Answer, number, tabulate
 
 if TYPE_CHECKING:
     from tidings.constraints.members import Constraints
@@ -19,21 +19,19 @@ def _cells(interval: dict[str, float | None]) -> list[str]:
     return [number(interval[mark]) for mark in ("low", "median", "high")]
 
 
-def _report(found: "Constraints", out: Path | None, as_json: bool) -> None:
+def _report(found: "Constraints", out: Path | None) -> Answer:
     if out:
         from tidings.studies.inference import write_constraints
 
         write_constraints(found, out)
     summary, prior = found.summary, found.summary["prior"]
-    if as_json:
-        return print_json(summary)
     rows = [[label, *_cells(summary[key]), " to ".join(_cells(prior[key])[::2])] for label, key in _LINES.items()]
     for event, stars in summary["radii"].items():
         rows += [[f"{event} {star} (km)", *_cells(radius), ""] for star, radius in stars.items()]
     note = f"{summary['effective_samples']:.0f} effective samples"
     if "members" in summary:
         note += f" from {summary['members']} members, of which {summary['skipped']} were skipped"
-    print_table(["quantity", "5 %", "median", "95 %", "prior"], rows, [note])
+    return Answer(summary, [tabulate(["quantity", "5 %", "median", "95 %", "prior"], rows), note])
 
 
 def infer(
@@ -44,15 +42,13 @@ def infer(
     effective_samples: Annotated[int, Option(min=100, max=100_000)] = 5000,
     sampler: Annotated[Literal["adaptive", "prior"], Option(help="prior weights draws from the prior.")] = "adaptive",
     out: Folder = None,
-    as_json: AsJson = False,
-) -> None:
+) -> Answer:
     """Infer the equation of state within a parametrized family."""
-    with chatter_to_stderr():
-        from tidings.constraints import parametric
+    from tidings.constraints import parametric
 
-        observations = observed.load(min_max_mass, out)
-        found = parametric.infer(family, observations, effective_samples, sampler, max_sound_speed, observed.seed)
-    _report(found, out, as_json)
+    observations = observed.load(min_max_mass, out)
+    found = parametric.infer(family, observations, effective_samples, sampler, max_sound_speed, observed.seed)
+    return _report(found, out)
 
 
 def weigh(
@@ -65,12 +61,10 @@ def weigh(
     ends_at_max_mass: Annotated[
         bool, Option("--ends-at-max-mass", help="States that each member's last star is its heaviest.")
     ] = False,
-    as_json: AsJson = False,
-) -> None:
+) -> Answer:
     """Give each member of an ensemble of equations of state its posterior weight."""
-    with chatter_to_stderr():
-        from tidings.constraints.ensemble import weigh as weigh_members
+    from tidings.constraints.ensemble import weigh as weigh_members
 
-        observations = observed.load(min_max_mass, out, ensemble)
-        found = weigh_members(ensemble, observations, units, observed.seed, density, ends_at_max_mass)
-    _report(found, out, as_json)
+    observations = observed.load(min_max_mass, out, ensemble)
+    found = weigh_members(ensemble, observations, units, observed.seed, density, ends_at_max_mass)
+    return _report(found, out)

@@ -1,10 +1,13 @@
 """The entry point: it gathers the commands and turns errors into messages."""
 
+import inspect
 import logging
 import os
 import signal
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from typing import Annotated, Any
 
 import typer
 
@@ -14,11 +17,31 @@ from tidings.cli.eos import eos
 from tidings.cli.evidence import evidence
 from tidings.cli.forecast import forecast
 from tidings.cli.infer import infer, weigh
-from tidings.cli.options import with_groups
+from tidings.cli.output import Answer, chatter_to_stderr
 from tidings.cli.project import init, step
 from tidings.cli.sample import sample
 from tidings.errors import TidingsError
 from tidings.progress import log
+
+
+def as_command(command: Callable[..., Answer]) -> Callable[..., None]:
+    """The function as Typer needs it. It gains --json, and a parameter whose type is a dataclass becomes its fields."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    def run(as_json: Annotated[bool, typer.Option("--json", help="Print JSON only.")] = False, **values: Any) -> None:
+        gathered = {name: group(**{key: values.pop(key) for key in fields[name]}) for name, group in groups.items()}
+        with chatter_to_stderr():
+            answer = command(**values, **gathered)
+        answer.print(as_json)
+
+    every = [one for name in own for one in fields.get(name, {name: own[name]}).values()]
+    every = [one.replace(kind=one.KEYWORD_ONLY) for one in (*every, inspect.signature(run).parameters["as_json"])]
+    run.__annotations__ = {one.name: one.annotation for one in every}
+    vars(run)["__signature__"] = inspect.Signature(every)
+    return run
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -26,8 +49,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (eos, evidence, infer, weigh, bias, forecast, sample, init):
-    app.command()(with_groups(command))
+for command in (eos, evidence, infer, weigh, bias, forecast, sample):
+    app.command(command.__name__, help=command.__doc__)(as_command(command))
+app.command()(init)
 app.command(hidden=True)(step)
 
 

@@ -1,15 +1,13 @@
-"""Options that several commands share. A group is a dataclass, whose fields `with_groups` turns into options.
+"""Options that several commands share. A group is a dataclass, whose fields `main.as_command` turns into options.
 
 The library is imported where it is used, so that a command loads only what it needs.
 """
 
-import inspect
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, is_dataclass
-from functools import wraps
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -30,23 +28,6 @@ _FACTS = ("tidal_prior", "redshift", "lambda_max", "label")  # the options that 
 Many = list[str] | None  # an option that may be repeated
 Folder = Annotated[Path | None, Option(metavar="DIR", help="Write the tables and figures here.")]
 Seed = Annotated[int, Option(min=0, help="Seeds every random draw.")]
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer needs it: a parameter whose type is a dataclass gives way to that class's fields."""
-    own = inspect.signature(command).parameters
-    groups: dict[str, Any] = {name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)}
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
-
-    @wraps(command)
-    def flat(**values: Any) -> None:
-        gathered = {name: group(**{key: values.pop(key) for key in fields[name]}) for name, group in groups.items()}
-        command(**values, **gathered)
-
-    every = [one for name in own for one in fields.get(name, {name: own[name]}).values()]
-    flat.__annotations__ = {one.name: one.annotation for one in every}
-    vars(flat)["__signature__"] = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in every])
-    return flat
 
 
 def flag(key: str) -> str:
@@ -165,9 +146,7 @@ class ObservationOptions:
             raise TidingsError(f"With several files, say whose redshift it is: --redshift {names[0]}=Z.")
         for key, value in bare.items():
             if not takers:
-                raise TidingsError(
-                    f"{flag(key)} has no effect: no file is given. For a public event, give EVENT=VALUE."
-                )
+                raise TidingsError(f"{flag(key)} has no effect: no file is given. A public event takes EVENT=VALUE.")
             is_choice = key == "label" and len(names) > 1
             if not (fitting := [name for name in takers if not is_choice or has_labels(paths[name])]):
                 raise TidingsError("No file holds several analyses. Leave out --label.")

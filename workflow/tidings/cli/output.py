@@ -5,14 +5,29 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
-import typer
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON only.")]
+_PIPE_WIDTH = 200  # characters, so that a table in a file or a pipe is not folded
+
+
+class Answer(NamedTuple):
+    """What a command returns."""
+
+    data: Any  # for --json; an iterator is printed as a list
+    parts: Sequence[Table | str]  # for people: tables, and lines of text
+
+    def print(self, as_json: bool) -> None:
+        if as_json:
+            return print(json.dumps(self.data, indent=1, allow_nan=False, default=list))
+        for part in self.parts:
+            if isinstance(part, str):
+                print(part)
+            else:
+                Console(highlight=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(part)
 
 
 @contextmanager
@@ -31,21 +46,14 @@ def chatter_to_stderr() -> Iterator[None]:
         os.close(answer)
 
 
-def print_json(answer: Any) -> None:
-    print(json.dumps(answer, indent=1, allow_nan=False))
-
-
 def number(value: Any, form: str = ".4g") -> str:
     return "–" if value is None else format(value, form)
 
 
-def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], notes: Sequence[str] = ()) -> None:
+def tabulate(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
     table = Table(*columns, box=None, header_style="bold")
     for column in table.columns[1:]:
         column.justify = "right"
     for row in rows:
         table.add_row(*map(Text, row))
-    console = Console(highlight=False, width=None if sys.stdout.isatty() else 200)
-    console.print(table)
-    for note in notes:
-        console.print(Text(note))
+    return table

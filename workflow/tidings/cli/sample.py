@@ -3,32 +3,28 @@ from typing import Annotated
 
 import typer
 
-from tidings.cli.output import AsJson, chatter_to_stderr, number, print_json, print_table
+from tidings.cli.output import Answer, number, tabulate
+from tidings.files import require_new
 
 
 def sample(
     settings: Annotated[Path, typer.Argument(metavar="RUN.yaml", help="The run's settings.")],
     out: Annotated[Path, typer.Option(metavar="RESULT.hdf5", help="The Bilby result file to write.")],
-    as_json: AsJson = False,
-) -> None:
+) -> Answer:
     """Sample the posterior of an injection or of real strain."""
-    from tidings.files import require_new
     from tidings.settings import read_run
 
     run = read_run(settings)
     require_new([out], [settings])
-    with chatter_to_stderr():
-        from tidings.inference.run import sample as sample_run
+    from tidings.inference.run import sample as sample_run  # slow to load, so the settings are checked first
 
-        summary = sample_run(run, out)
-        if "eccentricity" in summary["parameters"] and run.has_compiled_likelihood:
-            from tidings.evidence.exact import exact_estimator
-            from tidings.evidence.posterior import read_event
+    summary = sample_run(run, out)
+    if "eccentricity" in summary["parameters"] and run.has_compiled_likelihood:
+        from tidings.evidence.exact import exact_estimator
+        from tidings.evidence.posterior import read_event
 
-            value, error = exact_estimator(read_event(out), run.seed).eccentric_over_circular()
-            summary |= {"ln_bayes_factor_eccentric": value, "ln_bayes_factor_eccentric_error": error}
-    if as_json:
-        return print_json(summary)
+        value, error = exact_estimator(read_event(out), run.seed).eccentric_over_circular()
+        summary |= {"ln_bayes_factor_eccentric": value, "ln_bayes_factor_eccentric_error": error}
     rows = [[name, *(number(v, ".7g") for v in values.values())] for name, values in summary["parameters"].items()]
     notes = [
         f"{summary['effective_samples']} effective samples in {summary['seconds']:.1f} s, written to {out}",
@@ -40,4 +36,4 @@ def sample(
     if "ln_bayes_factor_eccentric" in summary:
         figure = f"> {value:.2f}" if error is None else f"{value:.2f} ± {error:.2f}"
         notes.append(f"ln B, eccentric against circular: {figure}")
-    print_table(["parameter", "5 %", "median", "95 %"], rows, notes)
+    return Answer(summary, [tabulate(["parameter", "5 %", "median", "95 %"], rows), *notes])

@@ -61,8 +61,10 @@ def from_arrays(name: str, where: str, arrays: Mapping[str, Any], facts: TableFa
     roles = named_columns(where, list(usable))
     length = len(list(usable.values())[roles["mass"]]) if "mass" in roles else max(map(len, usable.values()), default=0)
     usable = {key: value for key, value in usable.items() if len(value) == length}
+    if not usable:
+        raise TidingsError(f"{where} has no columns of numbers. An ensemble is for `tidings weigh`.")
     # Arrays of one length for many models are padded with NaN.
-    whole = np.isfinite(np.reshape(list(usable.values()), (len(usable), length))).all(0)
+    whole = np.isfinite(list(usable.values())).all(0)
     if np.count_nonzero(np.diff(whole, prepend=False, append=False)) > 2:
         raise OpenQuestionError(f"{where} has NaN or infinity among its rows. Mend or remove those.")
     return from_columns(name, where, list(usable), [value[whole] for value in usable.values()], facts)

@@ -17,7 +17,7 @@ from tidings.evidence.surface import CumulativePrior, Surface
 BLOCKS = 256  # of samples, over which errors are summed
 _NEAR = 0.25  # in widths of the ridge
 _CLEAR_MISFIT = 2.0  # in σ: a count near the curve that is further than this from the fit's corrects the fit
-_PER_STEEPNESS = 0.3  # the error in ln Z, for each width that the ridge moves over a tenth of u
+_PER_STEEPNESS, _U_STEP = 0.3, 0.1  # the error in ln Z, for each width that the ridge moves over this step in u
 FEWEST_NEAR = 3.0  # samples near the model's curve, for an estimate rather than a limit
 MAX_ERROR = 0.5  # in ln Z, for the same
 _LIMIT_NEAR = 4.0  # no limit is below what would put this many samples near the curve, and so some in 98 % of cases
@@ -65,7 +65,7 @@ class FittedSamples:
         misfit = np.log((seen + 0.5) / (foreseen + 0.5))
         misfit *= max(0.0, 1 - _CLEAR_MISFIT**2 / (misfit**2 * (min(seen, foreseen) + 0.5) + 1e-300))
         # Where the ridge is steep in u, it also fans out faster than the fit can follow.
-        steepness = shares @ np.abs(rows.x(y, u + 0.1) - x)
+        steepness = shares @ np.abs(rows.x(y, u + _U_STEP) - x)
         ln_evidence, noise = ln_evidence + misfit, np.r_[noise, misfit, _PER_STEEPNESS * steepness]
         error = float(np.linalg.norm(noise))
         if min(seen, np.exp(ln_evidence) * per_likelihood) > FEWEST_NEAR and error < MAX_ERROR:

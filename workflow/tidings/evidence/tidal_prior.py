@@ -23,6 +23,7 @@ _FEWEST_DRAWS = 500  # from a prior, to tell whether it is flat
 _FLAT_WITHIN = 3.0  # Kolmogorov's √n D. That is lenient, because the draws come from a chain
 # Under independent priors, Λ1's share of Λ̃ scatters by about 0.29 at each q. Far less is the mark of a relation.
 _PINNED = 0.1
+_RISE_TOGETHER, _UNEQUAL = 0.5, 0.5  # a correlation of Λ1 and Λ2 that is clear; and the q below which it must be
 # Parameters of the relations and equations of state by which analyses tie the two stars.
 _TIED = {"lambdasym", "lambdasymmetric", "lambdas", "logp1", "sdgamma0", "eosspectralpcagamma0", "eospolytropegamma0"}
 _TIED_MESSAGE = (
@@ -45,7 +46,7 @@ def _are_tied(tides: Array, q: Array) -> bool:
     share, trend = parts[0] / parts.sum(0), np.vander(q - q.mean(), 4)
     pinned = np.std(share - trend @ np.linalg.lstsq(trend, share)[0]) < _PINNED
     # A very loud or very unequal binary can pin the share by itself, but then Λ1 and Λ2 do not rise together.
-    return bool(pinned and np.corrcoef(tides)[0, 1] > (-0.5 if q.mean() > 0.5 else 0.5))
+    return bool(pinned and np.corrcoef(tides)[0, 1] > (-1 if q.mean() > _UNEQUAL else 1) * _RISE_TOGETHER)
 
 
 def _implied(samples: Samples) -> Priors:

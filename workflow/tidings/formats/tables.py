@@ -212,9 +212,8 @@ class _Rows:
     def __init__(self, path: Path, lines: list[str]) -> None:
         unmarked = [line for line in lines if not _is_marked(line)]
         # Every row may have a name such as #1.
-        sample = [
-            _INLINE_COMMENT.sub("", line) for line in (unmarked if len(unmarked) > 1 else lines)[-_TYPICAL_LINES:]
-        ]
+        typical = (unmarked if len(unmarked) > 1 else lines)[-_TYPICAL_LINES:]
+        sample = [_INLINE_COMMENT.sub("", line) for line in typical]
         self.separator, self.decimal, self.numbers = _dialect(sample)
         if not self.numbers:
             raise TidingsError(f"{path}: found no rows with two or more numbers. Is this the right file?")
