@@ -122,7 +122,7 @@ def test_samples_method_halves_the_papers_error_and_covers_the_truth():
                 event = known.draw_event(peaks, prior, 5000, rng)
                 paper = PaperEstimator(event, prior, trials=0)
                 table = pd.DataFrame(rank([event], MODELS, MODELS[0])).assign(truth=truth)
-                table["paper"] = [paper.ln_evidence(family) - paper.ln_evidence(MODELS[0]) for family in MODELS]
+                table["paper"] = np.array([*map(paper.ln_evidence, MODELS)]) - paper.ln_evidence(MODELS[0])
                 rows.append(table[1:])
     table = pd.concat(rows)
     limits, table = table.query("upper_limit"), table.query(f"not upper_limit and truth > {np.log(1e-3)}")
@@ -193,11 +193,13 @@ def test_a_model_beyond_the_tidal_prior_gets_a_limit_only_where_the_likelihood_f
 def test_samples_cover_exact_evidence_with_large_spins(tmp_path):
     injection = {"mass_1_source": 1.5, "mass_2_source": 1.3, "chi_1": 0.6, "chi_2": 0.5, "eos": "MPA1", "snr": 60}
     sample(run_of({"detectors": ["H1", "L1"], "injection": injection, "prior": "broad"}), tmp_path / "run.hdf5")
-    event, models = read_event(tmp_path / "run.hdf5"), [MODELS[1], MODELS[5]]
-    exact = rank([event], models, MODELS[0], "exact")
-    assert ln_factors(exact).to_numpy() == pytest.approx([-5.42, 3.46], abs=0.1)  # as nested runs give them
-    truth = ln_factors(rank([event], MODELS, models[1], "exact"))
-    for row in rank([event], MODELS, models[1], "samples"):
+    event, best = read_event(tmp_path / "run.hdf5"), MODELS[5]
+    exact = rank([event], MODELS, best, "exact")
+    assert not exact[0].upper_limit
+    truth = ln_factors(exact)
+    over_sly = truth[["APR4_EPP", "MPA1"]].to_numpy() - truth["SLY"]
+    assert over_sly == pytest.approx([-5.42, 3.46], abs=0.1)  # as nested runs give them
+    for row in rank([event], MODELS, best, "samples"):
         miss = truth[row.eos] - row.ln_bayes_factor
         assert miss < 0 if row.upper_limit else abs(miss) <= 3 * row.ln_error
 
