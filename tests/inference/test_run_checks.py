@@ -40,7 +40,7 @@ LIGHT = {"mass_1_source": 1.0, "mass_2_source": 0.9, "eos": "H4", "snr": 35}
     ],
 )
 def test_an_injection_outside_its_prior_is_refused_before_any_search(settings, words, monkeypatch):
-    monkeypatch.setattr("tidings.inference.likelihood.locate", None)
+    monkeypatch.setattr("tidings.inference.run.locate", None)
     with pytest.raises(TidingsError, match=f"{words}.*allow_wrong_prior"):
         prepare(run_of(settings, minimum_frequency=40))
 
