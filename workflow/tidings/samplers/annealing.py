@@ -12,6 +12,12 @@ from tidings.weights import normalized, resample, tempering_step
 
 _STEPS_PER_DIMENSION = 4
 _REPEATS = 4
+_ASTRAY = 20.0  # in ln L below the top. A Gaussian peak in 12 dimensions has under 1 walker in 10,000 there
+_GATHERINGS = 4
+
+
+def _prior_power(space: Space, beta: float) -> float:
+    return beta if space.is_rugged else 1.0
 
 
 def _cool(space: Space, count: int, rng: np.random.Generator, betas: tuple[float, ...]) -> list[Walkers]:
@@ -22,7 +28,7 @@ def _cool(space: Space, count: int, rng: np.random.Generator, betas: tuple[float
             step = tempering_step(space.heights(walkers), count / 2, stop - beta)
             walkers = walkers[resample(normalized(step * space.heights(walkers)), count, rng)]
             beta = beta + step if step < stop - beta else stop
-            walk(walkers, walkers.x.copy(), steps, rng, beta, prior_power=beta if space.is_rugged else 1.0)
+            walk(walkers, walkers.x.copy(), steps, rng, beta, prior_power=_prior_power(space, beta))
         populations.append(walkers)
     return populations
 
@@ -36,3 +42,19 @@ def anneal(space: Space, count: int, rng: np.random.Generator, betas: tuple[floa
         return _cool(space, count, rng, betas)
     repeats = zip(*(_cool(space, count, rng, betas) for _ in range(_REPEATS)), strict=True)
     return [space.evaluate(rng.permutation(np.vstack([walkers.x for walkers in pool]))) for pool in repeats]
+
+
+def gather(space: Space, walkers: Walkers, rng: np.random.Generator, beta: float) -> Walkers:
+    """Restart the walkers that are far below the top from the others.
+
+    Annealing can find a faint signal's narrow peak so late that many walkers are left in the noise around it.
+    """
+    walk = Walk(space)
+    for _ in range(_GATHERINGS):
+        heights = beta * space.heights(walkers)
+        if heights.min() > heights.max() - _ASTRAY:
+            break
+        donors = walkers.x[np.argsort(-heights)[: len(heights) // 4]]  # the survivors alone may be too few
+        walkers = walkers[resample(1.0 * (heights > heights.max() - _ASTRAY), len(heights), rng)]
+        walk(walkers, donors, _STEPS_PER_DIMENSION * len(space.free), rng, beta, prior_power=_prior_power(space, beta))
+    return walkers

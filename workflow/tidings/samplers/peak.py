@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tidings.arrays import Array
+from tidings.errors import CheckError
 from tidings.likelihood.binning import Peak, SummaryData
 from tidings.likelihood.consistency import excess_chi_squared
-from tidings.samplers.annealing import anneal
+from tidings.samplers.annealing import anneal, gather
 from tidings.samplers.prior import Prior
 from tidings.samplers.space import Space, Walkers
 from tidings.samplers.window import RUGGED_WINDOW, WINDOW
@@ -46,6 +47,8 @@ def find_peak(
         for _ in range(_ATTEMPTS):
             space = Space(prior, fine.rebin(bands, peak), peak, window, is_rugged)
             *_, cold = populations = anneal(space, walkers, rng, betas)
+            if space.railing(cold.x):
+                populations[-1] = cold = gather(space, cold, rng, betas[-1])
             # A sampler must reach the best point, so of several peaks only one that carries weight may give it.
             heights = space.heights(cold)
             weighty = cold[heights > heights.max() - _WEIGHTY]
@@ -56,8 +59,11 @@ def find_peak(
             peak, window, bands = fine.peak_at(best, peak.cloud), 2 * window, PILOT_BANDS
         return found
 
-    found = follow(start, 2 * WINDOW, False, first_bands)
-    if found.is_faint or found.railing:
+    try:
+        found = follow(start, 2 * WINDOW, False, first_bands)
+    except CheckError:  # the window has grown so far that too few draws fall within the prior
+        found = None
+    if found is None or found.is_faint or found.railing:
         return follow(start, RUGGED_WINDOW, True)
     if excess_chi_squared(fine, found.best)[0] > 0:
         return follow(fine.peak_at(found.best, start.cloud), max(found.space.window, RUGGED_WINDOW), True)
