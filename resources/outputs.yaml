@@ -1,4 +1,4 @@
-# The files that each step of the workflow writes, with their captions in the report.
+# The files that each step of the workflow writes in its folder. Those with a caption appear in the report.
 eccentricity_fisher.errors:
   table-01-fisher-errors.csv: >-
     Fisher errors, and correlations with δΛ̃, for the (2, 1) M☉ source at SNR 34: with no prior on δΛ̃, with a Gaussian
@@ -57,7 +57,7 @@ eos_comparison.comparison:
   figure-02-deviation.png: >-
     How far the estimates from samples lie from the default method, which is exact evidence for our own runs. The
     paper measures against nested runs, whose noise is larger than these deviations.
-  figure-03-posteriors.png: Samples and their KDE under both priors, with the curves of six models. A kink is a maximum mass.
+  figure-03-posteriors.png: Samples and their smoothed density under both priors, with the curves of six models. A kink is a maximum mass.
   figure-05-stacked.png: Both events and their stack, by the paper's method.
   figure-06-change.png: What the second event changes. A bubble's area grows with the joint Bayes factor.
   agreement/comparison.csv:

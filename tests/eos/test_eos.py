@@ -18,7 +18,7 @@ from tidings.eos.tov import solve_stars
 from tidings.eos.units import MEV_PER_FM3, PASCAL, UNITS
 from tidings.errors import TidingsError
 from tidings.settings import EosSource
-from tidings.studies.outputs import published_table
+from tidings.studies.published import published_table
 
 LAL_TABLES = sorted(Path(_lalsuite.__path__[0]).glob("data/LALSimNeutronStarEOS_*"))
 LISTED = {

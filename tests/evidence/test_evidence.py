@@ -19,7 +19,7 @@ from tidings.evidence.posterior import read_event
 from tidings.evidence.ranking import BayesFactor, estimator, rank, stack
 from tidings.inference.run import sample
 from tidings.settings import Facts
-from tidings.studies.outputs import published_table
+from tidings.studies.published import published_table
 from tidings.waveforms import binary
 
 MODELS = [load_family(name) for name in ("SLY", "APR4_EPP", "BHF_BBB2", "SKOP", "SLY9", "MPA1", "RS", "SKI2", "H4")]

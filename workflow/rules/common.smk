@@ -1,4 +1,4 @@
-"""What all rules share: the checked settings, and how a rule calls the library."""
+"""What all rules share: the checked settings, and `step`, which makes a rule out of a call of the library."""
 
 import hashlib
 import json
@@ -10,7 +10,9 @@ from pydantic_core import to_jsonable_python
 from snakemake.settings.types import DeploymentMethod
 
 from tidings import __version__
-from tidings.config import DOWNLOADS, NAME_PATTERN, OUTPUTS, files_read, is_result, load_config, posterior_path
+from tidings.config import load_config
+from tidings.config.files import OUTPUTS, files_read
+from tidings.config.models import DOWNLOADS, NAME_PATTERN, posterior_path
 from tidings.errors import TidingsError
 from tidings.files import BUNDLE, PACKAGE, atomic, fingerprint
 from tidings.settings import read_yaml
@@ -23,7 +25,7 @@ try:
 except TidingsError as error:
     raise WorkflowError(str(error)) from None
 
-# Every job reads this file, which changes with the release. So no result outlives the code that made it.
+# Every job but a download reads this file, which changes with the release. So no result outlives the code that made it.
 RELEASE = Path("results/.release")
 if not RELEASE.is_file() or RELEASE.read_text() != __version__:
     with atomic(RELEASE) as draft:
@@ -31,7 +33,6 @@ if not RELEASE.is_file() or RELEASE.read_text() != __version__:
 
 DIGESTS = Path(".snakemake/digests")
 
-ENVIRONMENT = str(BUNDLE / "envs/tidings.yaml")
 PYTHON = [sys.executable]
 if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
     # The conda environment holds the dependencies. Tidings itself is the copy that these rules came from.
@@ -43,7 +44,6 @@ if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
     PYTHON = ["env", f"PYTHONPATH={link.parent.absolute()}", "python"]
 # Outside the rules' commands, so that another interpreter's path reruns nothing.
 shell.prefix('tidings() {{ {PYTHON:q} -m tidings "$@"; }};')
-STEP = "tidings step {params.step:q} > {log:q} 2>&1"
 
 
 wildcard_constraints:
@@ -51,67 +51,90 @@ wildcard_constraints:
     eos=NAME_PATTERN,
 
 
-def step(function, **arguments):
-    """A call of a function in tidings.studies. It holds just the settings used, so only they can cause a rerun.
+def step(function, folder=None, out=None, *, name=None, reads=(RELEASE,), writes=None, log=None, group=None, local=False, **size):
+    """Make a rule that calls `function` of tidings.studies, out of a function that returns the arguments.
 
-    It holds a digest of the files that they name too, since Snakemake overlooks a file replaced by an older one.
+    The decorated function gives the rule its name and description, and takes its wildcards as keywords. The inputs are
+    every Path among the arguments, and the files that settings among them name. A job holds those arguments and no
+    other setting, so only they can cause a rerun.
+
+    folder   where `function` writes the files that resources/outputs.yaml lists for it; it is passed on
+    out      the one file that `function` writes, in place of a folder; it is passed on
+    name     the name, for rules that a loop makes
+    reads    the inputs that the arguments do not name
+    writes   the outputs, where the settings decide them
+    log      the log's name under logs/, which must hold the wildcards
+    group    the group in which a cluster may run several jobs
+    local    never send the job to a cluster
+    size     `megabytes` and `minutes`, as `needs` takes them
     """
 
-    def call(wildcards):
-        settings = {key: value(wildcards) if callable(value) else value for key, value in arguments.items()}
-        contents = " ".join(fingerprint(path, DIGESTS) for path in files_read(settings) if path.is_file())
-        return [function, json.dumps(to_jsonable_python(settings)), hashlib.sha256(contents.encode()).hexdigest()[:16]]
+    def define(arguments):
+        title = name or arguments.__name__
 
-    return call
+        def call(wildcards):
+            place = {"out": out.format(**wildcards)} if out else {"folder": folder.format(**wildcards)}
+            given = arguments(**wildcards) | place
+            return [function, json.dumps(to_jsonable_python(given)), digest(given)]
+
+        rule:
+            name:
+                title
+            input:
+                lambda wildcards: existing(files_read(arguments(**wildcards))),
+                *reads,
+            output:
+                writes or out or written_by(function, folder),
+            params:
+                step=call,
+            log:
+                f"logs/{log or title}.log",
+            group:
+                group
+            localrule:
+                local
+            resources:
+                **needs(**size),
+            conda:
+                str(BUNDLE / "envs/tidings.yaml")
+            shell:
+                "tidings step {params.step:q} > {log:q} 2>&1"
+
+        workflow.get_rule(title).docstring = arguments.__doc__
+
+    return define
+
+
+def digest(arguments):
+    """Of the contents of the user's files among them, since Snakemake overlooks a file replaced by an older one."""
+    files = [path for path in files_read(arguments) if not path.is_relative_to("results") and path.is_file()]
+    contents = " ".join(fingerprint(path, DIGESTS) for path in files)
+    return hashlib.sha256(contents.encode()).hexdigest()[:16]
 
 
 def existing(files):
-    """For a missing input, Snakemake would keep an old result, whatever else has changed."""
+    """Refuse a missing input, for which Snakemake would keep an old result, whatever else has changed."""
     for path in files:
-        if not is_result(path) and not Path(path).exists():
+        if not path.is_relative_to("results") and not path.exists():
             raise WorkflowError(f"{path}: no such file.")
-    return list(map(str, files))
+    return list(dict.fromkeys(map(str, files)))
 
 
 def written_by(function, folder):
-    """The step's files. Those with a caption go into `snakemake --report`."""
+    """The files of one step. Those with a caption go into `snakemake --report`."""
     files = {f"{folder}/{name}": caption for name, caption in OUTPUTS[function].items()}
     category = re.sub(r"^results/|/.*", "", folder)
     return [report(path, category=category) if caption else path for path, caption in files.items()]
 
 
-def files_of(folder, *functions):
-    return [f"{folder}/{name}" for function in functions for name in OUTPUTS[function]]
+def written_under(folder):
+    """The outputs in this folder of all the rules so far. So a new one joins its study's target and the report."""
+    return [str(path) for each in workflow.rules for path in each.output if path.startswith(f"{folder}/")]
 
 
-def paths(runs):
+def posteriors(runs):
     return [posterior_path(name) for name in runs]
 
 
 def observations(names):
     return {name: SETTINGS.observation(name) for name in names}
-
-
-def observed_files(names):
-    return existing([observation.file for observation in observations(names).values()])
-
-
-def evidence_files(group):
-    return {model: f"results/evidence/{group}/{model}.npz" for model in SETTINGS.models}
-
-
-def needed_parts(wildcards):
-    """Of agreement.csv. `events` must not set off the studies, nor `all` a download, so only the targets' own."""
-    targets = set(map(str, workflow.dag_settings.targets))
-    return EVENT_PARTS * ("events" in targets) + STUDY_PARTS * ("events" not in targets or "all" in targets)
-
-
-def present_parts(wildcards):
-    """Another target's parts count too, unless an earlier release made them."""
-    files = filter(Path.is_file, map(Path, STUDY_PARTS + EVENT_PARTS))
-    current = [str(path) for path in files if path.stat().st_mtime >= RELEASE.stat().st_mtime]
-    return [path for path in STUDY_PARTS + EVENT_PARTS if path in needed_parts(wildcards) or path in current]
-
-
-def inputs_of(settings):
-    return existing(settings.input_files())

@@ -1,47 +1,29 @@
-"""The table of agreement, and the report."""
+"""The table of agreement, and the report.
 
+Both take in what other targets have left, without asking for it. So those files are passed as text, not as Paths.
+"""
+
+AGREEMENT = "results/agreement.csv"
 SECTIONS = {"eccentricity-bias": BIAS_FILES, "eos-comparison": EOS_FILES, "eccentric-eos": JOINED_FILES, "events": EVENT_FILES}
-STUDY_PARTS = [path for path in BIAS_FILES + EOS_FILES if "/agreement/" in path]
-EVENT_PARTS = [path for path in EVENT_FILES if "/agreement/" in path]
+STUDY_FILES = BIAS_FILES + EOS_FILES + JOINED_FILES
 
 
-localrules:
-    agreement,
-    report_page,
+def is_current(path):
+    """Whether the file is there, and this release made it."""
+    return Path(path).is_file() and Path(path).stat().st_mtime >= RELEASE.stat().st_mtime
 
 
-rule agreement:
+@step("report.agreement", out=report(AGREEMENT, category="agreement"), local=True)
+def agreement():
     """Each published number beside ours."""
-    input:
-        needed_parts,
-    output:
-        report("results/agreement.csv", category="agreement"),
-    params:
-        step=step("report.agreement", parts=present_parts, out="results/agreement.csv"),
-    log:
-        "logs/agreement.log",
-    resources:
-        **needs(megabytes=1000, minutes=5),
-    conda:
-        ENVIRONMENT
-    shell:
-        STEP
+    # `events` must not set off the studies, nor `all` a download.
+    targets = set(map(str, workflow.dag_settings.targets))
+    needed = EVENT_FILES * ("events" in targets) + STUDY_FILES * ("events" not in targets or "all" in targets)
+    parts = [path for path in STUDY_FILES + EVENT_FILES if Path(path).parent.name == "agreement"]
+    return dict(parts=[Path(path) if path in needed else path for path in parts if path in needed or is_current(path)])
 
 
-rule report_page:
+@step("report.page", out="results/report.html", reads=[RELEASE, *STUDY_FILES], log="report", local=True)
+def report_page():
     """One page that holds every table and figure."""
-    input:
-        BIAS_FILES + EOS_FILES + JOINED_FILES,
-        "results/agreement.csv",
-    output:
-        "results/report.html",
-    params:
-        step=step("report.page", sections=SECTIONS, agreement="results/agreement.csv", out="results/report.html"),
-    log:
-        "logs/report.log",
-    resources:
-        **needs(megabytes=1000, minutes=5),
-    conda:
-        ENVIRONMENT
-    shell:
-        STEP
+    return dict(sections=SECTIONS, agreement=Path(AGREEMENT))

@@ -3,14 +3,16 @@
 import getpass
 import os
 
+DISK_MEGABYTES = 500  # a job writes to the shared file system, and needs little room of its own
 
-def needs(megabytes, minutes):
+
+def needs(megabytes=1000, minutes=5):
     """A rule's resources, each a number or a function of the wildcards. They double with each retry."""
 
     def growing(amount):
         return lambda wildcards, attempt: (amount(wildcards) if callable(amount) else amount) * 2 ** (attempt - 1)
 
-    sizes = {"mem_mb": growing(megabytes), "disk_mb": growing(500)}
+    sizes = {"mem_mb": growing(megabytes), "disk_mb": growing(DISK_MEGABYTES)}
     return sizes | {"runtime": growing(minutes)} | for_htcondor(sizes)
 
 
@@ -27,12 +29,16 @@ def for_htcondor(sizes):
 
 
 def sampler_minutes(wildcards):
+    """The compiled engine takes a minute or so, and the stock one up to a day."""
     return 15 if SETTINGS.all_runs[wildcards.name].engine == "compiled" else 1440
 
 
 def sampler_megabytes(wildcards):
-    """A signal's length, and with it the data's size, grows as the lowest frequency to the power -8/3."""
+    """The libraries, 150 MB for each detector's data from 20 Hz, and room to read a frame file.
+
+    A signal's length, and with it the data's size, grows as the lowest frequency to the power -8/3.
+    """
     run = SETTINGS.all_runs[wildcards.name]
-    frames = sum((detector.strain or "").endswith(".gwf") for detector in run.detectors.values())
+    has_frames = any((detector.strain or "").endswith(".gwf") for detector in run.detectors.values())
     grid = 150 * len(run.detectors) * (20 / run.minimum_frequency) ** (8 / 3)
-    return int(1000 + grid + 2000 * bool(frames))
+    return int(1000 + grid + 2000 * has_frames)

@@ -1,4 +1,4 @@
-"""The table of contents."""
+"""The table of contents: a file of rules for each stage, and the targets."""
 
 
 include: "common.smk"
@@ -13,15 +13,10 @@ include: "validation.smk"
 include: "report.smk"
 
 
-for each in workflow.rules:
-    if each.name != "download":
-        each.set_input(str(RELEASE))
-
-
 rule own:
     """The runs, rankings and inferences that you added to the config."""
     input:
-        paths(SETTINGS.own("runs")),
+        posteriors(SETTINGS.own("runs")),
         [f"results/rankings/{name}/bayes-factors.csv" for name in SETTINGS.own("rankings")],
         [f"results/inferences/{name}/summary.json" for name in SETTINGS.own("inferences")],
 
@@ -30,7 +25,7 @@ rule quick:
     """One injection through posterior, ranking and bias."""
     input:
         posterior_path("quick"),
-        files_of("results/quick", "rankings.ranking", "rankings.bias_of_run"),
+        written_under("results/quick"),
 
 
 rule eccentricity_bias:

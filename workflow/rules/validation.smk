@@ -1,52 +1,34 @@
 """The P-P test, in batches of injections."""
 
-BATCH = 10
-BATCHES = {
-    sampler: [f"results/validation/batches/{sampler}-{first}-{min(first + BATCH, runs)}.csv" for first in range(0, runs, BATCH)]
-    for sampler, runs in SETTINGS.validation.runs.items()
-}
+BATCH_SIZE = 10  # a run takes seconds, so one job for each would be mostly start-up
+BATCH = "results/validation/batches/{sampler}-{first}-{last}.csv"
+SAMPLERS = SETTINGS.validation.runs
 
 
-rule calibration_batch:
-    """Draw, recover and rank injections. One failed run fails the job: none is dropped."""
-    input:
-        str(BUNDLE / "config/priors/validation.prior"),
-    output:
-        "results/validation/batches/{sampler}-{first}-{last}.csv",
-    params:
-        step=step(
-            "validation.batch",
-            sampler=lambda w: w.sampler,
-            seed=SETTINGS.validation.seed,
-            first=lambda w: w.first,
-            last=lambda w: w.last,
-            out=lambda w: f"results/validation/batches/{w.sampler}-{w.first}-{w.last}.csv",
-        ),
-    log:
-        "logs/validation/{sampler}-{first}-{last}.log",
-    resources:
-        **needs(megabytes=1500, minutes=20),
-    conda:
-        ENVIRONMENT
-    shell:
-        STEP
+def batches(sampler):
+    runs = SAMPLERS[sampler]
+    ranges = [(first, min(first + BATCH_SIZE, runs)) for first in range(0, runs, BATCH_SIZE)]
+    return [Path(BATCH.format(sampler=sampler, first=first, last=last)) for first, last in ranges]
 
 
-rule calibration_summary:
+@step(
+    "validation.batch",
+    out=BATCH,
+    reads=[RELEASE, BUNDLE / "config/priors/validation.prior"],
+    log="validation/{sampler}-{first}-{last}",
+    megabytes=1500,
+    minutes=20,
+)
+def calibration_batch(sampler, first, last):
+    """Draw, recover and rank injections. One failed run fails the job, so that none is dropped."""
+    return dict(sampler=sampler, seed=SETTINGS.validation.seed, first=first, last=last)
+
+
+VALIDATION_FILES = ["results/validation/p-values.csv", *expand("results/validation/runs-{sampler}.csv", sampler=SAMPLERS)]
+VALIDATION_FILES += report(expand("results/validation/pp-{sampler}.png", sampler=SAMPLERS), category="validation")
+
+
+@step("validation.summary", "results/validation", writes=VALIDATION_FILES, log="validation/summary")
+def calibration_summary():
     """The P-P plots and their p-values."""
-    input:
-        [path for batches in BATCHES.values() for path in batches],
-    output:
-        "results/validation/p-values.csv",
-        expand("results/validation/runs-{sampler}.csv", sampler=BATCHES),
-        report(expand("results/validation/pp-{sampler}.png", sampler=BATCHES), category="validation"),
-    params:
-        step=step("validation.summary", batches=BATCHES, folder="results/validation"),
-    log:
-        "logs/validation/summary.log",
-    resources:
-        **needs(megabytes=1000, minutes=5),
-    conda:
-        ENVIRONMENT
-    shell:
-        STEP
+    return dict(batches={sampler: batches(sampler) for sampler in SAMPLERS})

@@ -28,7 +28,10 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 
 
 def step(name: str, arguments: str, digest: str) -> None:
-    """Run a function of tidings.studies, with its arguments as JSON. The digest of its files serves Snakemake alone."""
+    """Run MODULE.FUNCTION of tidings.studies. Its arguments come as JSON, and take the types of its signature.
+
+    The digest of its files serves Snakemake alone, which reruns a job whose command has changed.
+    """
     from pydantic import validate_call
 
     module, _, function = name.partition(".")

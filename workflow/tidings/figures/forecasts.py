@@ -6,23 +6,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tidings.figures.style import LABELS, MARKERS, TRUTH, as_text, panels, series
+from tidings.figures.style import FAINT, LABELS, TRUTH, as_text, eccentricity_label, panels, styled
 
 _PLANES = {"masses": ("mass_1", "mass_2"), "snr": ("snr", "mass_2"), "spins": ("chi_1", "chi_2")}
-
-
-def eccentricity_label(frequency: float) -> str:
-    return f"$e_0$ at {frequency:g} Hz"
+_VERDICTS = {"best": "True EOS is the best", "found": "It is found", "excluded": "It is wrongly excluded"}
+# More named curves, or more bands, would hide each other.
+_MOST_LEADERS = 6
+_MOST_RIVALS = 4
 
 
 def against_eccentricity(scan: pd.DataFrame, critical: float | None, factor: float, frequency: float) -> Figure:
-    """The models that ever lead are named; the first column is the true one."""
-    figure, (axes,) = panels(size=(6, 3.8))
-    leaders = scan.idxmax(axis=1).value_counts().index.drop(scan.columns[0], errors="ignore")[:6]
-    axes.plot(scan.index, scan.drop(columns=leaders), color="#CCCCCC", linewidth=0.6)
-    for name, style in zip(
-        sorted(leaders, key=lambda name: scan[name].gt(np.log(factor)).idxmax()), series(), strict=False
-    ):
+    """ln Bayes factors against e0, with a column for each model and the true one first. Those that lead are named."""
+    figure, (axes,) = panels(1, 1, (6, 3.8))
+    leaders = scan.idxmax(axis=1).value_counts().index.drop(scan.columns[0], errors="ignore")[:_MOST_LEADERS]
+    axes.plot(scan.index, scan.drop(columns=leaders), **FAINT)
+    for name, style in styled(sorted(leaders, key=lambda name: scan[name].gt(np.log(factor)).idxmax())):
         axes.plot(scan.index, scan[name], label=as_text(name), **style)
     axes.axhline(0, label=f"{as_text(scan.columns[0])} (true)", **TRUTH)
     if critical is not None:
@@ -34,6 +32,7 @@ def against_eccentricity(scan: pd.DataFrame, critical: float | None, factor: flo
 
 
 def critical_maps(table: pd.DataFrame, frequency: float) -> Figure:
+    """The critical eccentricity over each plane of sources that the column `map` names."""
     figure, axes = panels(1, table["map"].nunique(), (4.3, 3.4))
     for panel, (name, rows) in zip(axes, table.groupby("map", sort=False), strict=True):
         across, up = _PLANES[str(name)]
@@ -46,26 +45,25 @@ def critical_maps(table: pd.DataFrame, frequency: float) -> Figure:
         panel.set_xticks(range(grid.shape[1]), [f"{value:.3g}" for value in grid.columns])
         panel.set_yticks(range(grid.shape[0]), [f"{value:.3g}" for value in grid.index])
         panel.tick_params(length=0)
-        panel.set(
-            xlabel=LABELS[across], ylabel=LABELS[up], title=f"Critical {eccentricity_label(frequency)} [$10^{{-3}}$]"
-        )
+        title = f"Critical {eccentricity_label(frequency)} [$10^{{-3}}$]"
+        panel.set(xlabel=LABELS[across], ylabel=LABELS[up], title=title)
     return figure
 
 
 def against_events(bands: pd.DataFrame, factor: float) -> Figure:
-    """The four strongest rivals get their 90 % bands; the first model is the true one."""
-    figure, (axes,) = panels(size=(6, 3.8))
+    """Joint ln Bayes factors as events add up. The strongest rivals get 90 % bands; the first model is the true one."""
+    figure, (axes,) = panels(1, 1, (6, 3.8))
     axes.set_yscale("symlog", linthresh=10)
     axes.set_xscale("log")
     last = bands[bands["events"] == bands["events"].max()].set_index("eos")
-    rivals, styles = last["median"].iloc[1:].nlargest(4).index, series()
+    rivals = last["median"].iloc[1:].nlargest(_MOST_RIVALS).index
+    styles = dict(styled(name for name in last.index if name in rivals))
     for name, rows in bands.groupby("eos", sort=False):
-        if name in rivals:
-            style = next(styles)
+        if style := styles.get(name):
             axes.plot(rows["events"], rows["median"], label=as_text(name), **style)
             axes.fill_between(rows["events"], rows["low"], rows["high"], color=style["color"], alpha=0.13, linewidth=0)
         else:
-            axes.plot(rows["events"], rows["median"], color="#CCCCCC", linewidth=0.6, zorder=0)
+            axes.plot(rows["events"], rows["median"], zorder=0, **FAINT)
     axes.axhline(0, label=f"{as_text(last.index[0])} (true)", **TRUTH)
     axes.axhspan(-np.log(factor), np.log(factor), color="#E69F00", alpha=0.08, linewidth=0, label=f"within {factor:g}")
     axes.set(xlabel="Events", ylabel="Joint ln Bayes factor over the true EOS")
@@ -73,31 +71,13 @@ def against_events(bands: pd.DataFrame, factor: float) -> Figure:
     return figure
 
 
-def rankings(ln_factors: Mapping[str, pd.Series]) -> Figure:
-    """Several runs' rankings of the same models."""
-    figure, (axes,) = panels(size=(8, 3.6))
-    axes.set_yscale("symlog", linthresh=2)
-    table = pd.DataFrame(ln_factors)
-    for (name, column), style, marker in zip(table.items(), series(), MARKERS, strict=False):
-        behind = (column - column.max()).to_numpy()
-        axes.plot(behind, marker, color=style["color"], fillstyle="none", label=as_text(str(name)))
-    labels = map(as_text, table.index)
-    axes.set_xticks(range(len(table)), labels, rotation=60, ha="right", rotation_mode="anchor", fontsize=8)
-    axes.set(ylabel="ln Bayes factor over the best model")
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
-    return figure
-
-
-def verdicts(tables: Mapping[str, pd.DataFrame]) -> Figure:
-    titles = {
-        "true_is_best": "True EOS is the best",
-        "true_is_found": "It is found",
-        "true_is_excluded": "It is wrongly excluded",
-    }
+def verdict_shares(tables: Mapping[str, pd.DataFrame]) -> Figure:
+    """For each population, the share of realizations that reach each verdict, as events add up."""
     figure, axes = panels(1, 3, (3.3, 3), sharey=True)
-    for panel, (column, title) in zip(axes, titles.items(), strict=True):
-        for (name, table), style in zip(tables.items(), series(), strict=False):
-            panel.plot(table["events"], table[column], label=as_text(name) if panel is axes[0] else None, **style)
+    for panel, (verdict, title) in zip(axes, _VERDICTS.items(), strict=True):
+        for (name, table), style in styled(tables.items()):
+            label = as_text(name) if panel is axes[0] else None
+            panel.plot(table["events"], table[f"true_is_{verdict}"], label=label, **style)
         panel.set(title=title, xlabel="Events", xscale="log", ylim=(-0.03, 1.03))
     axes[0].set_ylabel("Share of realizations")
     figure.legend(loc="outside right upper")

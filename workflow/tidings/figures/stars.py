@@ -7,30 +7,28 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tidings.eos.family import Family
-from tidings.figures.style import COLOURS, LABELS, MARKERS, as_text, panels, series
+from tidings.figures.style import COLOURS, LABELS, MARKERS, as_text, panels, styled
 
 _MASS = r"Mass [$M_\odot$]"
+_LIGHTEST = 0.5  # M☉. Lighter stars are so large that they would squeeze the rest of a curve
+_PRESSURE_LABELS = {"xlabel": r"Energy density [MeV/fm$^3$]", "ylabel": r"Pressure [MeV/fm$^3$]"}
 _BAND_AXES = {
-    "pressure": {
-        "xlabel": r"Energy density [MeV/fm$^3$]",
-        "ylabel": r"Pressure [MeV/fm$^3$]",
-        "xscale": "log",
-        "yscale": "log",
-    },
+    "pressure": _PRESSURE_LABELS | {"xscale": "log", "yscale": "log"},
     "radius": {"xlabel": "Radius [km]", "ylabel": _MASS},
     "lambda": {"xlabel": r"$\Lambda$", "ylabel": _MASS, "xscale": "log"},
 }
 
 
 def mass_radius_tides(families: Sequence[Family]) -> Figure:
+    """Each model's stable branches, as mass against radius and against Λ."""
     figure, (left, right) = panels(1, 2, (3.8, 3.4), sharey=True)
-    for family, style in zip(families, series(), strict=False):
+    for family, style in styled(families):
         for i, branch in enumerate(family.branches):
-            shown = branch.mass > 0.5
+            shown = branch.mass > _LIGHTEST
             left.plot(branch.radius[shown], branch.mass[shown], label=None if i else as_text(family.name), **style)
             right.plot(branch.deformability[shown], branch.mass[shown], **style)
     left.set(xlabel="Radius [km]", ylabel=_MASS)
-    has_tides = any(np.isfinite(family.layers.ln_deformability).any() and family.max_mass > 0.5 for family in families)
+    has_tides = any(np.isfinite(one.layers.ln_deformability).any() and one.max_mass > _LIGHTEST for one in families)
     right.set(xlabel=r"$\Lambda$", xscale="log" if has_tides else "linear")
     figure.legend(loc="outside right upper", fontsize=8)
     return figure
@@ -50,9 +48,8 @@ def credible_bands(bands: pd.DataFrame) -> Figure:
         fill = panel.fill_between if curve == "pressure" else panel.fill_betweenx
         fill(band["at"], band["low"], band["high"], label=f"{under}, 90 %", **styles[under])
         if under == "posterior":
-            panel.plot(
-                *(band["at"], band["median"])[:: 1 if curve == "pressure" else -1], color=COLOURS[0], label="median"
-            )
+            x, y = ("at", "median") if curve == "pressure" else ("median", "at")
+            panel.plot(band[x], band[y], color=COLOURS[0], label="median")
     for curve, panel in zip(curves, axes, strict=True):
         panel.set(**_BAND_AXES[curve])
     axes[-1].legend(loc="upper right")
@@ -60,13 +57,13 @@ def credible_bands(bands: pd.DataFrame) -> Figure:
 
 
 def who_constrains_what(table: pd.DataFrame) -> Figure:
+    """Each quantity's interval under each observation. The last row, all of them together, is shaded throughout."""
     names = list(dict.fromkeys(table["observation"]))
     figure, axes = panels(1, 3, (3.2, 1.2 + 0.3 * len(names)), sharey=True)
     for panel, (quantity, rows) in zip(axes, table.groupby("quantity", sort=False), strict=True):
         low, median, high = (rows[mark].to_numpy(float) for mark in ("low", "median", "high"))
-        panel.errorbar(
-            median, range(len(names)), xerr=[median - low, high - median], fmt=MARKERS[0], color=COLOURS[0], capsize=2
-        )
+        errors = [median - low, high - median]
+        panel.errorbar(median, range(len(names)), xerr=errors, fmt=MARKERS[0], color=COLOURS[0], capsize=2)
         panel.axvspan(low[-1], high[-1], color=COLOURS[1], alpha=0.2, linewidth=0)
         panel.set_xlabel(LABELS[str(quantity)])
     axes[0].set_yticks(range(len(names)), [as_text(name[:24]) for name in names])

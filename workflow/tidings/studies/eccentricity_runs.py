@@ -1,180 +1,93 @@
-"""The eccentricity paper's Bayesian results: Table 2, and Figures 1, 2, 4, 7 to 11 and 14 to 16."""
+"""The eccentricity paper's Bayesian results (Cho 2022): Table 2, and Figures 1, 2, 4, 7 to 11 and 14 to 16.
+
+Every run recovers its signal with circular templates, in zero noise. So its offset from the truth is the bias.
+"""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from scipy.optimize import minimize
-from scipy.stats import norm
 
 from tidings.bias.fisher import fisher
 from tidings.bias.methods import REPORTED, predict_bias, setting_of
 from tidings.bias.setup import Band
 from tidings.eos.sources import load_family
 from tidings.evidence.posterior import read_event
-from tidings.figures.forecasts import eccentricity_label
-from tidings.figures.posteriors import Scale, contours, corner_plot, corner_plots, density, draw_corner, ellipse
-from tidings.figures.style import COLOURS, LABELS, SYMBOLS, TRUTH, panels, series
+from tidings.figures import eccentricity_runs as figures
+from tidings.figures.posteriors import Titled, corner_plots
 from tidings.inference.result import Result, read_result
 from tidings.settings import Run
-from tidings.studies.eccentricity_fisher import STUDY, changed
-from tidings.studies.outputs import Agreement, agreement_table, published_table, write
+from tidings.studies.eccentricity_fisher import HIGHEST_ETA, STUDY, changed, reported
+from tidings.studies.outputs import write
+from tidings.studies.published import PUBLISHED, Agreement
 from tidings.waveforms import binary
 from tidings.waveforms import parameters as at
 
-_MASSES_AND_TIDES = ("mass_1", "mass_2", "lambda_tilde")
-_ALL = (*REPORTED, "delta_lambda_tilde", "luminosity_distance", "theta_jn", "psi", "ra", "dec", "geocent_time")
-_JUMP = 100  # in Λ̃, between eccentricities 2e-5 apart
+_MASSES_AND_TIDES = ["mass_1", "mass_2", "lambda_tilde"]
+_ALL = [*REPORTED, "delta_lambda_tilde", "luminosity_distance", "theta_jn", "psi", "ra", "dec", "geocent_time"]
+_SNR = "network_optimal_snr"
+_RIVAL = "MPA1"  # the model whose Λ̃ the source of Figure 15 is recovered with
+_E0_STEP = 2e-5  # of Figure 9's curves: a fifth of the gap between the runs of Figure 10
+_JUMP = 100  # in Λ̃. A smooth step of e0 moves it by about 1, and a change of peak by about 400
+_ETA_ROUNDING = 1e-7  # a peak this near to η = 1/4 is held there
 
 
-def _run_of(result: Result) -> Run:
-    return Run.model_validate(result.record["settings"])
-
-
-def _by_eccentricity(results: list[Result]) -> list[tuple[str, pd.DataFrame, dict[str, float]]]:
+def _by_eccentricity(paths: list[Path]) -> Titled:
+    results = map(read_result, paths)
     return [(f"$e_0$ = {result.truth['eccentricity']:g}", result.posterior, result.truth) for result in results]
 
 
-def _against_fisher(results: list[Result]) -> Figure:
-    figure, axes = panels(len(results), 4, (2.4, 2.0))
-    for row, result in zip(axes.reshape(-1, 4), results, strict=True):
-        analysis, source = setting_of(_run_of(result))
-        scales = np.array([1e4, 1e3, 1])
-        covariance = fisher(analysis, Band(analysis), source).covariance[0, :3, :3] * np.outer(scales, scales)
-        offsets = (result.posterior[list(REPORTED)] - result.posterior[list(REPORTED)].median()).to_numpy().T * scales[
-            :, None
-        ]
-        labels = (r"$\Delta\mathcal{M}$ [$10^{-4} M_\odot$]", r"$\Delta\eta$ [$10^{-3}$]", r"$\Delta\tilde\Lambda$")
-        sampled = {"color": COLOURS[1], "linestyle": "--"}
-        for panel, values, sigma, label in zip(row, offsets, np.sqrt(np.diag(covariance)), labels, strict=False):
-            x = np.linspace(-4, 4, 100) * sigma
-            panel.plot(x, norm.pdf(x, 0, sigma), color=COLOURS[0], label="Fisher")
-            density(panel, values, label="Bayesian", **sampled)
-            panel.set(xlabel=label, yticks=[], xlim=(x[0], x[-1]))
-        contours(row[3], offsets[0], offsets[1], [0.68], **sampled)
-        outline = ellipse(np.zeros(2), covariance[:2, :2], np.sqrt(-2 * np.log(0.32)))
-        row[3].plot(*outline, color=COLOURS[0])
-        row[3].set(
-            xlabel=labels[0],
-            ylabel=labels[1],
-            xlim=np.array([-1.3, 1.3]) * outline[0].max(),
-            ylim=np.array([-1.3, 1.3]) * outline[1].max(),
-        )
-        row[0].set_ylabel(f"Density, SNR {source.snr[0]:g}")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
-    return figure
+def _fisher_covariance(result: Result) -> np.ndarray:
+    analysis, source = setting_of(Run.model_validate(result.record["settings"]))
+    return fisher(analysis, Band(analysis), source).covariance[0, :3, :3]
 
 
 def circular(snrs: list[Path], full: Path, folder: Path) -> None:
-    results, everything = [read_result(path) for path in snrs], read_result(full)
-    titled = [(f"SNR {result.truth['network_optimal_snr']:.0f}", result.posterior, result.truth) for result in results]
-    figure_2, (axes,) = panels(size=(4.8, 3.2))
-    for (title, posterior, _), style in zip(titled, series(), strict=False):
-        density(axes, posterior["delta_lambda_tilde"], label=title, **style)
-    axes.axvline(results[0].truth["delta_lambda_tilde"], label="true", **TRUTH)
-    axes.set(xlabel=LABELS["delta_lambda_tilde"], ylabel="Posterior density")
-    axes.legend()
-
-    same_snr = min(
-        results, key=lambda result: abs(result.truth["network_optimal_snr"] - everything.truth["network_optimal_snr"])
-    )
-    figure_16 = corner_plot({"": everything.posterior}, _ALL, everything.truth, 1.15)
-    inset = figure_16.add_subfigure(figure_16.add_gridspec(10, 10)[:4, 6:])
-    draw_corner(
-        inset, {"all free": everything.posterior, "extrinsics fixed": same_snr.posterior}, REPORTED, everything.truth
-    )
-    truth = same_snr.truth
-    rows = [
-        Agreement.within(0.01, f"Figure 1: true {name}", value, truth[name])
-        for name, value in (("lambda_tilde", 237), ("delta_lambda_tilde", 101))
-    ]
-    rows.append(
-        Agreement.within(0.06, "Section III.2: effective distance at SNR 34 (Mpc)", 100, truth["luminosity_distance"])
-    )
-    write(
-        folder,
-        {
-            "figure-01-posteriors": corner_plots(titled, REPORTED),
-            "figure-02-delta-lambda": figure_2,
-            "figure-04-fisher-against-bayesian": _against_fisher(results),
-            "figure-16-all-parameters": figure_16,
-            "agreement/circular": agreement_table(STUDY, rows),
-        },
-    )
+    """Figures 1, 2, 4 and 16: a circular source at several SNRs, and in the run `full` with all its parameters free."""
+    results, free = [read_result(path) for path in snrs], read_result(full)
+    titled = [(f"SNR {result.truth[_SNR]:.0f}", result.posterior, result.truth) for result in results]
+    covariances = [_fisher_covariance(result) for result in results]
+    fixed = min(results, key=lambda result: abs(result.truth[_SNR] - free.truth[_SNR]))
+    agreement = Agreement(STUDY)
+    agreement.add("true-tides", fixed.truth)
+    agreement.add("effective-distance", fixed.truth["luminosity_distance"])
+    outputs = {
+        "figure-01-posteriors.png": corner_plots(titled, REPORTED),
+        "figure-02-delta-lambda.png": figures.delta_lambda(titled),
+        "figure-04-fisher-against-bayesian.png": figures.against_fisher(titled, covariances),
+        "figure-16-all-parameters.png": figures.all_parameters(free.posterior[_ALL], fixed.posterior, free.truth),
+    }
+    write(folder, outputs | {"agreement/circular.csv": agreement.table()})
 
 
 def examples(
     biased: list[Path], two_peaks: list[Path], boundary: list[Path], alike: list[Path], wrong_eos: Path, folder: Path
 ) -> None:
-    results = [read_result(path) for path in biased]
-    figure_7, axes = panels(3, 1, (5.5, 2.0))
-    figure_8, pairs = panels(1, 3, (3.2, 3))
-    for (title, posterior, truth), style in zip(_by_eccentricity(results), series(), strict=False):
-        scales = [Scale(name, truth) for name in REPORTED]
-        values = [scale(posterior[name]) for scale, name in zip(scales, REPORTED, strict=True)]
-        for panel, scale, name, column in zip(axes, scales, REPORTED, values, strict=True):
-            density(panel, column, label=title, **style)
-            panel.axvline(scale(truth[name]), **TRUTH)
-            panel.set(xlabel=scale.label, ylabel="Density", yticks=[])
-        centred = [(column - np.median(column)) * factor for column, factor in zip(values, (1, 1e3, 1), strict=True)]
-        labels = [
-            rf"${SYMBOLS[name]} - {SYMBOLS[name]}^\mathrm{{rec}}${unit}"
-            for name, unit in zip(REPORTED, (r" [$10^{-4} M_\odot$]", " [$10^{-3}$]", ""), strict=True)
-        ]
-        for panel, (i, j) in zip(pairs, ((0, 1), (0, 2), (1, 2)), strict=True):
-            contours(panel, centred[i], centred[j], [0.99], **style)
-            panel.set(xlabel=labels[i], ylabel=labels[j])
-    for figure in (figure_7, figure_8):
-        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    """The posteriors of eccentric sources: Figures 7 and 8, 10, 11, 14 and 15, in the order of the arguments."""
+    wrong, agreement = read_result(wrong_eos), Agreement(STUDY)
+    recovered = wrong.posterior[_MASSES_AND_TIDES]
+    median = recovered.median()
+    agreement.add("wrong-eos-masses", median)
+    agreement.add("wrong-eos-tides", median)
+    one, two = load_family(_RIVAL).deformability(median[["mass_1", "mass_2"]].to_numpy())
+    rival_tides = binary.tides_to_tilde(one, two, median["mass_2"] / median["mass_1"])[0]
 
-    twins, wrong = [read_result(path) for path in alike], read_result(wrong_eos)
-    figure_15 = corner_plot({"": wrong.posterior}, _MASSES_AND_TIDES, wrong.truth, 1.6)
-    medians = wrong.posterior[list(_MASSES_AND_TIDES)].median()
-    tides = load_family("MPA1").deformability(medians.to_numpy()[:2])
-    figure_15.axes[-1].axvline(
-        binary.tides_to_tilde(tides[0], tides[1], medians["mass_2"] / medians["mass_1"])[0],
-        color=COLOURS[1],
-        linestyle="--",
-        label="MPA1",
-    )
-    figure_15.axes[-1].legend(loc="upper left", bbox_to_anchor=(0.05, 1))
-    tolerances = dict(zip(_MASSES_AND_TIDES, (0.01, 0.01, 0.1), strict=True))
-    rows = [
-        Agreement.within(tolerances[name], f"Figure 15: recovered {name}", value, medians[name])
-        for name, value in zip(_MASSES_AND_TIDES, (1.93, 1.03, 440), strict=True)
-    ]
-    for result, shift, note in zip(twins, (0.010, 0.041), ("", "the text's 0.41 is a misprint"), strict=False):
-        where, found = f"Figure 14, e0 = {result.truth['eccentricity']:g}", result.posterior.median()
-        rows += [
-            Agreement.within(tolerances[name], f"{where}: recovered {name}", value, found[name])
-            for name, value in zip(_MASSES_AND_TIDES, (2, 1, 240), strict=True)
-        ]
-        rows.append(
-            Agreement.within(
-                0.1,
-                f"{where}: |ΔMt| (M☉)",
-                shift,
-                result.truth["mass_1"] + result.truth["mass_2"] - found["total_mass"],
-                note,
-            )
-        )
-    write(
-        folder,
-        {
-            "figure-07-biased-posteriors": figure_7,
-            "figure-08-biased-regions": figure_8,
-            "figure-10-two-peaks": corner_plots(
-                _by_eccentricity([read_result(path) for path in two_peaks]), REPORTED, True
-            ),
-            "figure-11-at-the-boundary": corner_plots(
-                _by_eccentricity([read_result(path) for path in boundary]), REPORTED, True
-            ),
-            "figure-14-alike-signals": corner_plots(_by_eccentricity(twins), _MASSES_AND_TIDES),
-            "figure-15-wrong-eos": figure_15,
-            "agreement/examples": agreement_table(STUDY, rows),
-        },
-    )
+    growing, twins = _by_eccentricity(biased), _by_eccentricity(alike)
+    for _, posterior, truth in twins:
+        median, e0 = posterior.median(), truth["eccentricity"]
+        agreement.add("alike-masses", median, e0=e0)
+        agreement.add("alike-tides", median, e0=e0)
+        agreement.add("alike-total-mass", {e0: truth["mass_1"] + truth["mass_2"] - median["total_mass"]})
+    outputs = {
+        "figure-07-biased-posteriors.png": figures.biased_posteriors(growing),
+        "figure-08-biased-regions.png": figures.biased_regions(growing),
+        "figure-10-two-peaks.png": corner_plots(_by_eccentricity(two_peaks), REPORTED, mark_best=True),
+        "figure-11-at-the-boundary.png": corner_plots(_by_eccentricity(boundary), REPORTED, mark_best=True),
+        "figure-14-alike-signals.png": corner_plots(twins, _MASSES_AND_TIDES),
+        "figure-15-wrong-eos.png": figures.wrong_eos(recovered, wrong.truth, _RIVAL, rival_tides),
+    }
+    write(folder, outputs | {"agreement/examples.csv": agreement.table()})
 
 
 def polished(path: Path) -> dict[str, float]:
@@ -206,86 +119,51 @@ def polished(path: Path) -> dict[str, float]:
     return {name: float(values[0]) for name, values in at.from_points(point(z), 0.0).items()}
 
 
-def scan(run: Run, posteriors: list[Path], folder: Path) -> None:
-    """`run` gives the σ that every bias is divided by, which in the paper is that of SNR 34."""
+def _scan_table(run: Run, posteriors: list[Path]) -> pd.DataFrame:
+    """For each run, in order of e0: the bias of its median and of its best point, and the two predictions."""
     analysis, source = setting_of(run)
-    sigma = predict_bias(analysis, source, "fcv").iloc[0]
-    results = sorted(((read_result(path), path) for path in posteriors), key=lambda pair: pair[0].truth["eccentricity"])
-    e0 = np.array([result.truth["eccentricity"] for result, _ in results])
-    loud = changed(source, eccentricity=e0, snr=[result.truth["network_optimal_snr"] for result, _ in results])
-    at_runs, linear, best = (
-        predict_bias(analysis, loud, "nonlinear"),
-        predict_bias(analysis, loud, "fcv"),
-        [polished(path) for _, path in results],
-    )
-    table = pd.DataFrame({"eccentricity": e0})
+    results = {path: read_result(path) for path in posteriors}
+    paths = sorted(results, key=lambda path: results[path].truth["eccentricity"])
+    truth = pd.DataFrame(results[path].truth for path in paths)
+    sources = changed(source, eccentricity=truth["eccentricity"], snr=truth[_SNR])
+    nonlinear, linear = predict_bias(analysis, sources, "nonlinear"), predict_bias(analysis, sources, "fcv")
+    best = pd.DataFrame(map(polished, paths))
+    table = truth[["eccentricity"]].copy()
     for name in REPORTED:
-        table[f"median_{name}"] = [result.posterior[name].median() - result.truth[name] for result, _ in results]
-        table[f"best_{name}"] = [point[name] for point in best] - loud.truth[name]
-        table[f"nonlinear_{name}"], table[f"fcv_{name}"] = at_runs[f"bias_{name}"], linear[f"bias_{name}"]
-        table[f"sigma_{name}"] = at_runs[f"sigma_{name}"]
+        table[f"median_{name}"] = [results[path].posterior[name].median() for path in paths] - truth[name]
+        table[f"best_{name}"] = best[name] - sources.truth[name]
+        table[f"nonlinear_{name}"], table[f"fcv_{name}"] = nonlinear[f"bias_{name}"], linear[f"bias_{name}"]
+        table[f"sigma_{name}"] = nonlinear[f"sigma_{name}"]
+    return table
 
-    published, cells = published_table("eccentricity-bias-table-2"), []
-    for eccentricity in published.index.intersection(e0):
-        row = table.set_index("eccentricity").loc[eccentricity]
-        for method, column in (("bayesian", "median"), ("fcv", "fcv")):
-            cells += [
-                (
-                    eccentricity,
-                    method,
-                    name,
-                    row[f"{column}_{name}"] / sigma[f"sigma_{name}"],
-                    published.loc[eccentricity, f"{method}_{name}"],
-                )
-                for name in REPORTED
-            ]
-    table_2 = pd.DataFrame(cells, columns=["eccentricity", "method", "parameter", "ours", "published"])
-    rows = [
-        Agreement.within(0.1, f"Table 2, e0 = {e:g}, {method}: Δ/σ of {name}", theirs, ours)
-        for e, method, name, ours, theirs in cells
-    ]
 
-    fine_e0 = np.arange(0, e0.max() + 1e-5, 2e-5)
-    curves = {
-        method: predict_bias(analysis, changed(source, eccentricity=fine_e0), method) for method in ("fcv", "nonlinear")
-    }
-    eta_room = 0.25 - source.truth["symmetric_mass_ratio"][0]
-    jumps = fine_e0[1:][np.diff(curves["nonlinear"]["bias_lambda_tilde"]) > _JUMP]
-    critical = fine_e0[curves["nonlinear"]["bias_symmetric_mass_ratio"] > eta_room - 1e-7][:1]
-    for name, theirs, ours in (
-        ("first jump", 0.025, jumps[:1]),
-        ("second jump", 0.032, jumps[1:2]),
-        ("critical eccentricity", 0.038, critical),
-    ):
-        rows.append(
-            Agreement(
-                f"Figure 9: e0 of the {name}",
-                theirs,
-                float(ours[0]) if len(ours) else None,
-                0.001,
-                "from the nonlinear bias",
-            )
-        )
-    figure, axes = panels(3, 1, (5.5, 2.3), sharex=True)
-    for panel, name in zip(axes, REPORTED, strict=True):
-        unit = sigma[f"sigma_{name}"]
-        panel.plot(fine_e0, curves["fcv"][f"bias_{name}"] / unit, "--", color=COLOURS[1], label="FCV")
-        panel.plot(fine_e0, curves["nonlinear"][f"bias_{name}"] / unit, color=COLOURS[0], label="nonlinear")
-        panel.plot(
-            e0, table[f"best_{name}"] / unit, "o", color=COLOURS[2], fillstyle="none", label="Bayesian, best point"
-        )
-        for value in critical:
-            panel.axvline(value, color="#888888", linewidth=0.8, linestyle=":", label=r"$e_0^\mathrm{crit}$")
-        panel.set_ylabel(rf"$\Delta{{{SYMBOLS[name]}}} / \sigma$")
-    axes[1].axhline(eta_room / sigma["sigma_symmetric_mass_ratio"], color="#888888", linewidth=0.8)
-    axes[0].legend()
-    axes[2].set_xlabel(eccentricity_label(analysis.waveform.eccentricity_frequency))
-    write(
-        folder,
-        {
-            "table-02-biases": table_2,
-            "scan": table,
-            "figure-09-bias-against-eccentricity": figure,
-            "agreement/scan": agreement_table(STUDY, rows),
-        },
-    )
+def scan(run: Run, posteriors: list[Path], folder: Path) -> None:
+    """Table 2 and Figure 9: the bias against e0, from `posteriors` and as predicted.
+
+    `run` gives the σ that every bias is divided by, which in the paper is that of SNR 34. The nonlinear bias jumps
+    where another peak becomes the highest, and bends at the critical eccentricity, where η reaches 1/4.
+    """
+    analysis, source = setting_of(run)
+    sigma = reported(predict_bias(analysis, source, "fcv"), "sigma").iloc[0]
+    table, agreement = _scan_table(run, posteriors), Agreement(STUDY)
+    by_e0 = table.set_index("eccentricity")
+    median, linear, best = (reported(by_e0, kind) / sigma for kind in ("median", "fcv", "best"))
+    ours = {e0: {"bayesian": median.loc[e0], "fcv": linear.loc[e0]} for e0 in by_e0.index}
+    agreement.add("biases", ours)
+    columns = ["eccentricity", "method", "parameter", "ours", "published"]
+    table_2 = pd.DataFrame(PUBLISHED["biases"].beside(ours), columns=columns)
+
+    e0 = np.arange(0, best.index.max() + _E0_STEP / 2, _E0_STEP)
+    sources = changed(source, eccentricity=e0)
+    curves = {method: reported(predict_bias(analysis, sources, method), "bias") for method in ("fcv", "nonlinear")}
+    eta_room = HIGHEST_ETA - source.truth["symmetric_mass_ratio"][0]
+    jumps = e0[curves["nonlinear"]["lambda_tilde"].diff() > _JUMP].tolist()
+    first, second = [*jumps, np.nan, np.nan][:2]
+    critical = min(e0[curves["nonlinear"]["symmetric_mass_ratio"] > eta_room - _ETA_ROUNDING], default=np.nan)
+    agreement.add("landmarks", {"first jump": first, "second jump": second, "critical eccentricity": critical})
+
+    curves = {method: (curve / sigma).set_axis(e0) for method, curve in curves.items()}
+    eta_bound, frequency = eta_room / sigma["symmetric_mass_ratio"], analysis.waveform.eccentricity_frequency
+    figure = figures.bias_against_eccentricity(curves, best, critical, eta_bound, frequency)
+    write(folder, {"table-02-biases.csv": table_2, "scan.csv": table, "agreement/scan.csv": agreement.table()})
+    write(folder, {"figure-09-bias-against-eccentricity.png": figure})

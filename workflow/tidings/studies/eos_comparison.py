@@ -1,24 +1,31 @@
-"""The EOS paper's tables and figures, for real events or their simulated twins."""
+"""The EOS paper's tables and figures (Ghosh et al. 2021), for real events or their simulated twins.
+
+A Bayes factor is the ratio of two models' evidences, and a stack multiplies those of its events. The tables give it in
+three ways: from one nested run for each model (`nest`), by the paper's KDE of the samples (`approx`), and by the best
+method that the posterior allows (`exact` or `samples`).
+"""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from scipy.stats import gaussian_kde
 
 from tidings.config import Comparison, Observation
 from tidings.eos.sources import load_family
 from tidings.evidence.posterior import read_event
 from tidings.evidence.ranking import JOINT
-from tidings.figures.bayes_factors import bar_chart, draw_bars
-from tidings.figures.style import COLOURS, LABELS, MARKERS, TRUTH, as_text, panels, series
+from tidings.figures import eos_comparison as figures
+from tidings.figures.bayes_factors import bar_chart
 from tidings.inference.result import read_result
-from tidings.studies.outputs import Agreement, agreement_table, published_table, write
+from tidings.studies.outputs import Outputs, write
+from tidings.studies.published import PUBLISHED, Agreement, published_table
 from tidings.studies.rankings import StoredEvidence, by_event
 from tidings.waveforms import binary
 
+STUDY = "eos-comparison"
+_PAPER_REFERENCE = "SLY"  # under another reference, no table compares with the paper's
 _DRAWN_MODELS = ("APR4_EPP", "KDE0V", "SLY", "SKI2", "H4", "MS1_PP")
+_DRAWN_SAMPLES = 4000  # more would hide the density under them
 _UNSUPPORTED = 1e-3  # the paper drops models below this Bayes factor
 
 
@@ -26,231 +33,133 @@ def describe(observation: Observation) -> str:
     """The data and the band behind a posterior."""
     if observation.description:
         return observation.description
-    result = read_result(Path(observation.file))
+    result = read_result(observation.file)
     (low, high), detectors = (result.record["conventions"][key] for key in ("band", "detectors"))
     kind = "simulated" if result.truth else "real strain"
     return f"{result.name}: {kind}, {' '.join(detectors)}, {low:.3g}-{high:.0f} Hz"
 
 
-def _values(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    value = np.exp(table["ln_bayes_factor"])
-    columns = {name: value, f"{name}_error": value * table["ln_error"]}
-    return pd.DataFrame(columns | ({f"{name}_is_limit": table["upper_limit"]} if table["upper_limit"].any() else {}))
+def _side_by_side(rankings: dict[str, pd.DataFrame | None]) -> pd.DataFrame:
+    """A row for each model, and for each ranking its Bayes factor, its error, and whether it is a limit if any is."""
+    columns = {}
+    for name, ranking in rankings.items():
+        if ranking is not None:
+            columns[name] = np.exp(ranking["ln_bayes_factor"])
+            columns[f"{name}_error"] = columns[name] * ranking["ln_error"]
+            if ranking["upper_limit"].any():
+                columns[f"{name}_is_limit"] = ranking["upper_limit"]
+    return pd.DataFrame(columns)
 
 
-def _nested(paths: dict[str, Path], reference: str) -> pd.DataFrame | None:
-    """Bayes factors from one dynesty run for each model."""
+def _nested_ranking(paths: dict[str, Path], reference: str) -> pd.DataFrame | None:
+    """Bayes factors from one dynesty run for each model, if the reference has one. Errors add in quadrature."""
     if reference not in paths:
         return None
-    runs = pd.DataFrame(
-        {name: read_result(path)[-2:] for name, path in paths.items()}, ["ln_bayes_factor", "ln_error"]
-    ).T
-    error = np.hypot(runs["ln_error"], runs.loc[reference, "ln_error"]) * (runs.index != reference)
-    return runs.assign(
-        ln_bayes_factor=runs["ln_bayes_factor"] - runs.loc[reference, "ln_bayes_factor"],
-        ln_error=error,
-        upper_limit=False,
-    )
+    runs = pd.DataFrame(map(read_result, paths.values()), list(paths))
+    ln_factor = runs["ln_bayes_factor"] - runs["ln_bayes_factor"][reference]
+    ln_error = np.hypot(runs["ln_error"], runs["ln_error"][reference]) * (runs.index != reference)
+    return pd.DataFrame({"ln_bayes_factor": ln_factor, "ln_error": ln_error, "upper_limit": False})
 
 
-def _posterior_figure(events: dict[str, Observation]) -> Figure:
-    figure, axes = panels(1, 2, (4.6, 3.8), sharex=True)
-    for panel, (title, observation) in zip(axes, events.items(), strict=True):
-        event = read_event(Path(observation.file), observation)
-        x, q = event.lambda_tilde[:4000], event.mass_ratio[:4000]
-        grid = np.meshgrid(np.linspace(0, 1800, 90), np.linspace(q.min(), 1, 60))
-        kde = gaussian_kde([x, q])
-        image = sum(kde([sign * grid[0].ravel(), side.ravel()]) for sign in (1, -1) for side in (grid[1], 2 - grid[1]))
-        panel.pcolormesh(
-            *grid, np.reshape(image, grid[0].shape), cmap="Greys", vmax=2.2 * np.max(image), shading="gouraud"
-        )
-        panel.plot(x, q, ",", color="#666666")
-        line = np.linspace(q.min(), 1, 300)
-        masses = binary.component_masses(binary.chirp_mass(event.mass_1, event.mass_2).mean(), line)
-        for name, style in zip(_DRAWN_MODELS, series(), strict=False):
-            panel.plot(
-                event.predicted(load_family(name), *masses), line, label=name if panel is axes[0] else None, **style
-            )
-        if not observation.description and (truth := read_result(Path(observation.file)).truth):
-            panel.plot(
-                truth["lambda_tilde"],
-                truth["mass_ratio"],
-                "*",
-                color=TRUTH["color"],
-                ms=12,
-                mec="black",
-                label="true" if panel is axes[0] else None,
-            )
-        panel.set(xlabel=LABELS["lambda_tilde"], ylabel=LABELS["mass_ratio"], xlim=(0, 1800), ylim=(q.min(), 1))
-        panel.set_title(as_text(title), fontsize=8)
-    figure.legend(loc="outside lower center", ncols=7)
-    return figure
+def _deviation(other: pd.DataFrame, best: pd.DataFrame) -> pd.Series:
+    """How far one method's Bayes factors lie from another's, in per cent. A limit has no deviation."""
+    return 100 * np.abs(np.exp(other["ln_bayes_factor"] - best["ln_bayes_factor"]) - 1).mask(other["upper_limit"])
 
 
-def _change_figure(table: pd.DataFrame, title: str) -> Figure:
-    figure, (axes,) = panels(size=(8, 3.8))
-    table = table.sort_values("joint", ascending=False)
-    axes.scatter(
-        range(len(table)),
-        table["fractional_change"],
-        6 + 250 * table["joint"] / table["joint"].max(),
-        facecolor=COLOURS[5],
-        edgecolor="black",
-        linewidth=0.5,
-    )
-    axes.axhline(0, color="black", linewidth=0.5)
-    axes.set_xticks(
-        range(len(table)), map(as_text, table.index), rotation=60, ha="right", rotation_mode="anchor", fontsize=8
-    )
-    axes.set(ylabel="Fractional change of the Bayes factor")
-    axes.set_title(as_text(title), fontsize=8)
-    return figure
+def _tidal_plane(observation: Observation) -> figures.TidalPlane:
+    event = read_event(Path(observation.file), observation)
+    tides, q = event.lambda_tilde[:_DRAWN_SAMPLES], event.mass_ratio[:_DRAWN_SAMPLES]
+    line = np.linspace(q.min(), 1, 300)
+    masses = binary.component_masses(binary.chirp_mass(event.mass_1, event.mass_2).mean(), line)
+    curves = pd.DataFrame({name: event.predicted(load_family(name), *masses) for name in _DRAWN_MODELS}, line)
+    truth = {} if observation.description else read_result(observation.file).truth
+    return figures.TidalPlane(describe(observation), tides, q, curves, truth)
+
+
+def _stacked_table(evidence: StoredEvidence, pair: list[str]) -> pd.DataFrame:
+    """Table 3: two events and their stack by the paper's method, and the stack by the default one."""
+    paper, default = by_event(evidence.stacked(pair, "paper")), by_event(evidence.stacked(pair))
+    table = _side_by_side({"first": paper[pair[0]], "second": paper[pair[1]], "joint": paper[JOINT]})
+    table["fractional_change"] = table["joint"] / table["first"] - 1
+    return table.join(_side_by_side({"default_joint": default[JOINT]}))
 
 
 def comparison(
-    study: str, settings: Comparison, events: dict[str, Observation], nested: dict[str, dict[str, Path]],
-    evidence: dict[str, Path], reference: str, folder: Path,
-) -> None:  # fmt: skip
-    """Tables 1 to 3 and Figures 1 to 3, 5 and 6."""
-    stored, published = StoredEvidence(evidence, reference), published_table("eos-comparison")
-    published = published if reference == "SLY" else published.iloc[:0]
-    data = {name: describe(observation) for name, observation in events.items()}
-    outputs: dict[str, pd.DataFrame | Figure] = {}
-    rows: list[Agreement] = []
+    study: str,
+    settings: Comparison,
+    events: dict[str, Observation],
+    nested: dict[str, dict[str, Path]],
+    evidence: StoredEvidence,
+    folder: Path,
+) -> None:
+    """Tables 1 to 3 and Figures 1 to 3, 5 and 6.
 
-    def compare(where: str, ours: pd.Series, theirs: pd.Series, caveat: str) -> None:
-        for name in theirs.index.intersection(ours.index):
-            value = None if settings.simulated else ours[name]
-            rows.append(
-                Agreement(
-                    f"{where}: {name}", theirs[name], value, None if caveat else 0.1 * theirs[name] + 0.0005, caveat
-                )
-            )
+    `events` holds the three posteriors that `settings` names, and `nested` the run under each model for the first two.
+    `study` labels the rows of agreement.
+    """
+    agreement, outputs, reference = Agreement(study), Outputs(), evidence.reference
+    is_comparable = reference == _PAPER_REFERENCE
+    published = published_table(STUDY) if is_comparable else published_table(STUDY).iloc[:0]
 
-    figure_1, bars = panels(2, 1, (9, 3.7))
-    figure_2, deviations = panels(2, 1, (9, 3.2))
-    for number, prior, bar_axes, axes in zip((1, 2), ("narrow", "broad"), bars, deviations, strict=True):
-        event = getattr(settings, prior)
-        best, paper, nest = stored.table(event), stored.table(event, "paper"), _nested(nested.get(event, {}), reference)
-        method = best["method"].iloc[0]
-        groups = {"paper's method": paper, method: best} | ({} if nest is None else {"nested runs": nest})
-        theirs = published[[f"{prior}_nest", f"{prior}_approx"]].set_axis(
-            ["published_nest", "published_approx"], axis=1
-        )
-        parts = [
-            stored.max_mass.rename("max_mass"),
-            *([] if nest is None else [_values(nest, "nest")]),
-            _values(paper, "approx"),
-            _values(best, method),
-            theirs,
-        ]
-        table = pd.concat(parts, axis=1).loc[best.index].assign(data=data[event])
-        outputs[f"table-0{number}-{prior}-prior"] = table.rename_axis("eos").reset_index()
-        draw_bars(bar_axes, groups, reference)
-        bar_axes.set_title(as_text(data[event]), fontsize=8, loc="right")
-        compare(f"Table {number}, approximate", table["approx"], theirs["published_approx"], settings.caveat)
-        compare(
-            f"Table {number}, nested",
-            table[method],
-            theirs["published_nest"],
-            settings.caveat or "published from separate nested runs, with 10 % of noise",
-        )
+    def add_table(name: str, ours: pd.DataFrame, data: str, **columns: str) -> None:
+        table = evidence.max_mass.to_frame("max_mass").join(ours)
+        for key, column in columns.items():
+            table[f"published_{key}"] = published[column]
+        outputs[name] = table.assign(data=data).reset_index(names="eos")
 
-        others = {"paper's method": paper} | ({"samples": stored.table(event, "samples")} if method == "exact" else {})
-        shown = best.index.drop(reference)
-        for (label, other), style, marker in zip(others.items(), series(), MARKERS, strict=False):
-            percent = (100 * np.abs(np.exp(other["ln_bayes_factor"] - best["ln_bayes_factor"]) - 1)).mask(
-                other["upper_limit"]
-            )[shown]
-            axes.plot(
-                range(len(shown)),
-                percent,
-                marker,
-                color=style["color"],
-                fillstyle="none",
-                label=f"{label}: median {percent.median():.1f} %",
-            )
-            if other is paper and method == "exact":
-                note = "ours is against exact evidence; the paper's includes the noise of its nested runs"
-                rows.append(
-                    Agreement(f"Figure 2, {prior}: median deviation (%)", 9 + number, percent.median(), None, note)
-                )
-        axes.set_xticks(
-            range(len(shown)), map(as_text, shown), rotation=60, ha="right", rotation_mode="anchor", fontsize=8
-        )
-        axes.set(ylabel=f"Deviation from {method} [%]", yscale="log")
-        axes.set_title(as_text(data[event]), fontsize=8, loc="right")
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0.1)
+    def compare(name: str, column: str, ours: pd.Series, caveat: str, **words: object) -> None:
+        if is_comparable:
+            agreement.add(name, {column: ours * np.nan if settings.simulated else ours}, caveat, **words)
 
-    pair, both = [settings.broad, settings.second], f"{data[settings.broad]}; {data[settings.second]}"
-    stacked = by_event(stored.stacked(pair, "paper"))
-    table = pd.concat(
-        [
-            stored.max_mass.rename("max_mass"),
-            *(
-                _values(stacked[event], name)
-                for event, name in zip([*pair, JOINT], ("first", "second", "joint"), strict=True)
-            ),
-        ],
-        axis=1,
-    )
-    table["fractional_change"] = table["joint"] / table["first"] - 1
-    theirs = published[["broad_approx", "gw190425", "joint"]].set_axis(
-        ["published_first", "published_second", "published_joint"], axis=1
-    )
-    table = pd.concat([table, _values(by_event(stored.stacked(pair))[JOINT], "default_joint"), theirs], axis=1).loc[
-        table.index
-    ]
-    compare("Table 3, GW190425", table["second"], theirs["published_second"], settings.second_caveat)
-    compare("Table 3, joint", table["joint"], theirs["published_joint"], settings.caveat or settings.second_caveat)
-    if settings.simulated:
-        for name in published.index.intersection(table.index):
-            rows.append(
-                Agreement(
-                    f"Table 1, maximum mass: {name}", published.loc[name, "max_mass"], stored.max_mass[name], 0.002
-                )
-            )
+    bars, deviations = [], []
+    for number, prior, event in ((1, "narrow", settings.narrow), (2, "broad", settings.broad)):
+        best, paper, data = evidence.table(event), evidence.table(event, "paper"), describe(events[event])
+        method, nest = best["method"].iloc[0], _nested_ranking(nested[event], reference)
+        table = _side_by_side({"nest": nest, "approx": paper, method: best}).loc[best.index]
+        add_table(f"table-0{number}-{prior}-prior.csv", table, data, nest=f"{prior}_nest", approx=f"{prior}_approx")
+        compare("approximate-factors", f"{prior}_approx", table["approx"], settings.caveat, number=number)
+        compare("nested-factors", f"{prior}_nest", table[method], settings.caveat, number=number)
+        bars.append((data, {"paper's method": paper, method: best} | ({} if nest is None else {"nested runs": nest})))
+
+        percent = pd.DataFrame({"paper's method": _deviation(paper, best)}).drop(reference)
+        if method == "exact":
+            percent["samples"] = _deviation(evidence.table(event, "samples"), best).drop(reference)
+            agreement.add("median-deviation", {prior: percent["paper's method"].median()})
+        deviations.append((data, method, percent))
+
+    pair = [settings.broad, settings.second]
+    table, data = _stacked_table(evidence, pair), "; ".join(describe(events[name]) for name in pair)
+    add_table("table-03-stacked.csv", table, data, first="broad_approx", second="gw190425", joint="joint")
+    compare("second-event-factors", "gw190425", table["second"], settings.second_caveat)
+    compare("joint-factors", "joint", table["joint"], settings.caveat or settings.second_caveat)
+    if settings.simulated and is_comparable:  # they depend on no data, so one study lists them
+        agreement.add("maximum-masses", {"max_mass": evidence.max_mass})
+
+    planes = [_tidal_plane(events[name]) for name in (settings.narrow, settings.broad)]
+    stacked = by_event(evidence.stacked(pair, "paper"))
     outputs |= {
-        "table-03-stacked": table.assign(data=both).rename_axis("eos").reset_index(),
-        "figure-01-bayes-factors": figure_1,
-        "figure-02-deviation": figure_2,
-        "figure-03-posteriors": _posterior_figure(
-            {data[name]: events[name] for name in (settings.narrow, settings.broad)}
-        ),
-        "figure-05-stacked": bar_chart(stacked, reference, both, logarithmic=False),
-        "figure-06-change": _change_figure(table, both),
-        "agreement/comparison": agreement_table(study, rows),
+        "figure-01-bayes-factors.png": figures.bayes_factors(bars, reference),
+        "figure-02-deviation.png": figures.deviations(deviations),
+        "figure-03-posteriors.png": figures.tidal_planes(planes),
+        "figure-05-stacked.png": bar_chart(stacked, reference, data, logarithmic=False),
+        "figure-06-change.png": figures.change(table, data),
     }
-    write(folder, outputs)
+    write(folder, outputs | {"agreement/comparison.csv": agreement.table()})
 
 
-def injections(events: dict[str, Observation], evidence: dict[str, Path], reference: str, folder: Path) -> None:
-    """Figure 4."""
-    stored = StoredEvidence(evidence, reference)
-    tables = {method: stored.stacked(list(events), method) for method in ("paper", "exact")}
-    figure, axes = panels(2, 1, (10, 3.7))
-    for panel, (method, table) in zip(axes, tables.items(), strict=True):
+def injections(events: list[str], evidence: StoredEvidence, folder: Path) -> None:
+    """Figure 4: injections at growing distances and their stack, by the paper's method and exactly."""
+    tables = {method: evidence.stacked(events, method) for method in ("paper", "exact")}
+    shown = {}
+    for method, table in tables.items():
         groups = by_event(table)
-        joint = groups[JOINT]
-        kept = joint.index[(joint["ln_bayes_factor"] > np.log(_UNSUPPORTED)) & ~joint["upper_limit"]]
-        draw_bars(panel, {name: rows.loc[kept] for name, rows in groups.items()}, reference)
-        panel.text(0.99, 0.96, f"simulated; method: {method}", ha="right", va="top", transform=panel.transAxes)
-    rows, ours = [], np.exp(tables["exact"].set_index(["eos", "event"])["ln_bayes_factor"])
-    published = published_table("eos-comparison-injections")
-    if reference == "SLY" and len(events) == len(published.columns) - 1:
-        note = "the paper names no detectors or noise, so only the trend compares"
-        for name in published.index.intersection(stored.max_mass.index):
-            for column, event in zip(published, [*events, JOINT], strict=True):
-                rows.append(
-                    Agreement(
-                        f"Section V.2, {name}: {column}", published.loc[name, column], ours[name, event], None, note
-                    )
-                )
-    write(
-        folder,
-        {
-            "injections": pd.concat(tables.values()),
-            "figure-04-injections": figure,
-            "agreement/injections": agreement_table("eos-comparison", rows),
-        },
-    )
+        is_supported = (groups[JOINT]["ln_bayes_factor"] > np.log(_UNSUPPORTED)) & ~groups[JOINT]["upper_limit"]
+        shown[method] = {name: rows[is_supported] for name, rows in groups.items()}
+
+    agreement = Agreement(STUDY)
+    distances = list(next(iter(PUBLISHED["injection-factors"].value.values())))  # and the stack, last
+    if evidence.reference == _PAPER_REFERENCE and len(events) + 1 == len(distances):
+        ours = np.exp(tables["exact"].pivot(index="event", columns="eos", values="ln_bayes_factor"))
+        agreement.add("injection-factors", ours.loc[[*events, JOINT]].set_axis(distances))
+    write(folder, {"injections.csv": pd.concat(tables.values()), "agreement/injections.csv": agreement.table()})
+    write(folder, {"figure-04-injections.png": figures.injections(shown, evidence.reference)})

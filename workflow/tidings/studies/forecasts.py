@@ -1,4 +1,4 @@
-"""Forecasts with their tables and figures."""
+"""Forecasts with their tables and figures. `tidings.forecast` holds the method."""
 
 import logging
 from collections.abc import Collection
@@ -15,7 +15,7 @@ from tidings.files import require_new
 from tidings.forecast import critical, population
 from tidings.forecast.fast import FastEvidence
 from tidings.forecast.settings import Forecast
-from tidings.studies.outputs import write
+from tidings.studies.outputs import Outputs, write
 
 _SOURCE = b"mass_1,mass_2,chi_1,chi_2,snr,critical_eccentricity,"
 # Each table that a forecast may write, and how it starts.
@@ -26,10 +26,12 @@ _HEADERS = {
     "against-events": b"events,eos,low,",
     "verdicts": b"events,true_is_best,",
 }
+_UNFOUND = "%d of %d signals are too faint or too eccentric for a circular template to find, and favour no model."
 log = logging.getLogger("tidings")
 
 
 def forecast_files(folder: Path) -> list[Path]:
+    """Every file that a forecast may write or remove in `folder`."""
     return [folder / f"{name}.{kind}" for name in _HEADERS for kind in ("csv", "png")]
 
 
@@ -37,13 +39,17 @@ def _remove_earlier(folder: Path, written: Collection[str]) -> None:
     """An earlier forecast's other tables and figures. A file of the user's own by such a name stays."""
     for name, header in _HEADERS.items():
         table = folder / f"{name}.csv"
-        if name not in written and table.is_file() and table.read_bytes().startswith(header):
+        if table.name in written or not table.is_file():
+            continue
+        with table.open("rb") as file:
+            is_ours = file.read(len(header)) == header
+        if is_ours:
             table.with_suffix(".png").unlink(missing_ok=True)
             table.unlink()
 
 
 def fast_evidence(forecast: Forecast) -> FastEvidence:
-    """With the true model first."""
+    """The estimator for the forecast's models, with the true one first."""
     truth = load_family(forecast.true_eos)
     sources = {source.label: source for source in (forecast.true_eos, *forecast.eos)}
     for source in (forecast.true_eos, *forecast.eos):
@@ -56,43 +62,37 @@ def fast_evidence(forecast: Forecast) -> FastEvidence:
 
 
 def run_forecast(forecast: Forecast, folder: Path | None = None) -> dict[str, Any]:
-    """A summary; and, in `folder`, the tables and figures."""
+    """Forecast when an ignored eccentricity makes a wrong equation of state win.
+
+    Returns a summary: `eccentricity_frequency`; for a source, its `critical_eccentricity` and the `winner` there (None
+    if the true model holds); and for a population, the verdicts after each number of events. With a `folder`, it writes
+    the tables and figures there, and removes those of an earlier forecast that this one does not replace.
+    """
     if folder:
         require_new(forecast_files(folder), forecast.input_files())
     evidence, frequency = fast_evidence(forecast), forecast.analysis.waveform.eccentricity_frequency
     summary: dict[str, Any] = {"eccentricity_frequency": frequency}
-    tables: dict[str, pd.DataFrame] = {}
-    drawings = {}
+    outputs, factor = Outputs(), forecast.factor
     if source := forecast.source:
-        scan = critical.scan(evidence, source)
-        found = critical.critical(
-            evidence, pd.DataFrame([critical.parameters(source)]), source.highest_eccentricity, forecast.factor
-        )
+        scan, parameters = critical.scan(evidence, source), pd.DataFrame([critical.parameters(source)])
+        found = critical.critical(evidence, parameters, source.highest_eccentricity, factor)
         value, winner = found.iloc[0][["critical_eccentricity", "winner"]]
-        summary["source"] = {
-            "critical_eccentricity": None if np.isnan(value) else float(value),
-            "winner": winner or None,
-        }
-        tables |= {"against-eccentricity": scan.reset_index(), "critical-eccentricity": found}
-        drawings["against-eccentricity"] = figures.against_eccentricity(
-            scan, summary["source"]["critical_eccentricity"], forecast.factor, frequency
-        )
+        e0 = None if np.isnan(value) else float(value)
+        summary["source"] = {"critical_eccentricity": e0, "winner": winner or None}
+        outputs |= {"against-eccentricity.csv": scan.reset_index(), "critical-eccentricity.csv": found}
+        outputs["against-eccentricity.png"] = figures.against_eccentricity(scan, e0, factor, frequency)
         if source.maps:
-            tables["maps"] = critical.maps(forecast, evidence, source)
-            drawings["maps"] = figures.critical_maps(tables["maps"], frequency)
+            maps = critical.maps(forecast, evidence, source)
+            outputs |= {"maps.csv": maps, "maps.png": figures.critical_maps(maps, frequency)}
     if forecast.population:
         names = [family.name for family in evidence.families]
-        bands, verdicts = population.summarize(population.stacked(forecast, evidence), names, forecast.factor)
+        bands, verdicts = population.summarize(population.stacked(forecast, evidence), names, factor)
         summary["population"] = verdicts.to_dict("records")
-        tables |= {"against-events": bands, "verdicts": verdicts}
-        drawings["against-events"] = figures.against_events(bands, forecast.factor)
+        outputs |= {"against-events.csv": bands, "verdicts.csv": verdicts}
+        outputs["against-events.png"] = figures.against_events(bands, factor)
     if evidence.unfound:
-        message = (
-            "%d of %d signals are too faint or too eccentric for a circular template to find, and favour no model."
-        )
-        log.info(message, evidence.unfound, evidence.signals)
+        log.info(_UNFOUND, evidence.unfound, evidence.signals)
     if folder:
-        write(folder, tables)
-        write(folder, drawings)
-        _remove_earlier(folder, tables)
+        write(folder, outputs)
+        _remove_earlier(folder, outputs)
     return summary

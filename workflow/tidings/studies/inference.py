@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tidings.config import OUTPUTS, Inference, Observation
+from tidings.config import Inference, Observation
+from tidings.config.files import OUTPUTS
 from tidings.constraints.ensemble import weigh
 from tidings.constraints.members import QUANTITIES, Constraints
 from tidings.constraints.observations import Observations
@@ -20,7 +21,8 @@ from tidings.files import atomic, require_new
 from tidings.studies.outputs import write
 from tidings.weights import effective_size, resample
 
-_FEWEST_FOR_CONTOURS = 30  # effective members
+_FEWEST_FOR_CONTOURS = 30  # effective members; fewer give contours that are noise
+_DRAWS = 20_000  # equally weighted ones for the corner plot, enough for its 99 % contour
 
 
 def require_free_folder(folder: Path, inputs: Iterable[Path], ensemble: Path | None = None) -> None:
@@ -31,36 +33,28 @@ def require_free_folder(folder: Path, inputs: Iterable[Path], ensemble: Path | N
 
 
 def write_constraints(found: Constraints, folder: Path) -> None:
-    write(folder, {"samples": found.samples, "bands": found.bands, "by-observation": found.by_observation})
+    """The tables, the summary and the figures of an inference."""
+    write(folder, {"samples.csv": found.samples, "bands.csv": found.bands, "by-observation.csv": found.by_observation})
     with atomic(folder / "summary.json") as draft:
         draft.write_text(json.dumps(found.summary, indent=1))
-    samples = found.samples.iloc[resample(found.samples["weight"].to_numpy(), 20_000, np.random.default_rng(0))]
+    weights = found.samples["weight"].to_numpy()
+    samples = found.samples.iloc[resample(weights, _DRAWS, np.random.default_rng(0))]
     parameters = [name for name in samples if name.startswith(("gamma_", "log10_p1"))]
     names = [name for name in (*parameters, *QUANTITIES) if samples[name].notna().all() and samples[name].nunique() > 1]
-    figures = {"bands": credible_bands(found.bands), "by-observation": who_constrains_what(found.by_observation)}
-    is_dense = effective_size(found.samples["weight"].to_numpy()) > _FEWEST_FOR_CONTOURS and len(names) > 1
-    write(
-        folder,
-        figures | {"corner": corner_plot({"": samples}, names, {}) if is_dense else member_weights(found.samples)},
-    )
+    is_dense = effective_size(weights) > _FEWEST_FOR_CONTOURS and len(names) > 1
+    corner = corner_plot({"": samples}, names, {}) if is_dense else member_weights(found.samples)
+    bands, intervals = credible_bands(found.bands), who_constrains_what(found.by_observation)
+    write(folder, {"bands.png": bands, "by-observation.png": intervals, "corner.png": corner})
 
 
 def constraints(settings: Inference, events: dict[str, Observation], seed: int, folder: Path) -> None:
-    observations = Observations(
-        (read_event(Path(event.file), event, name) for name, event in events.items()),
-        load_pulsars(settings.pulsars, [Path(file) for file in settings.nicer], settings.distinct),
-        settings.min_max_mass,
-        seed=seed,
-    )
+    """Weigh a parametrized family or an ensemble with these events, and with the pulsars of `settings`."""
+    posteriors = (read_event(Path(event.file), event, name) for name, event in events.items())
+    pulsars = load_pulsars(settings.pulsars, [Path(file) for file in settings.nicer], settings.distinct)
+    observations = Observations(posteriors, pulsars, settings.min_max_mass, seed=seed)
     if settings.family:
         found = infer(settings.family, observations, settings.effective_samples, seed=seed)
     else:
-        found = weigh(
-            Path(settings.ensemble or ""),
-            observations,
-            settings.units,
-            seed,
-            settings.density,
-            settings.ends_at_max_mass,
-        )
+        ensemble = Path(settings.ensemble or "")
+        found = weigh(ensemble, observations, settings.units, seed, settings.density, settings.ends_at_max_mass)
     write_constraints(found, folder)

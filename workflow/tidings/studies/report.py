@@ -8,14 +8,16 @@ import jinja2
 import pandas as pd
 
 from tidings import __version__
-from tidings.config import CAPTIONS
+from tidings.config.files import OUTPUTS
 from tidings.files import BUNDLE, atomic
 from tidings.formats.tables import write_csv
 
 _MAX_ROWS = 150  # longer tables are named, not shown
+_CAPTIONS = {name: caption for files in OUTPUTS.values() for name, caption in files.items() if caption}
 
 
 def agreement(parts: list[Path], out: Path) -> None:
+    """Join the steps' rows of agreement into one table."""
     write_csv(pd.concat(pd.read_csv(path, dtype={"agrees": object}) for path in parts), out)
 
 
@@ -33,14 +35,16 @@ def _cells(table: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _item(path: Path, caption: str) -> dict[str, Any]:
+def _place(path: Path) -> tuple:
+    """A study's own files come before its subfolders', and among them the numbered tables, then the figures."""
+    return len(path.parts), not path.name.startswith("table"), not path.name.startswith("figure"), path
+
+
+def _item(path: Path) -> dict[str, Any]:
     kind, _, rest = path.stem.partition("-")
-    title = (
-        f"{kind.capitalize()} {int(rest[:2])}"
-        if kind in ("table", "figure")
-        else path.stem.replace("-", " ").capitalize()
-    )
-    item = {"title": title, "caption": caption, "file": str(path)}
+    title = f"{kind} {int(rest[:2])}" if kind in ("table", "figure") else path.stem.replace("-", " ")
+    subfolder = path.parent.name if len(path.parts) > 3 else ""  # below results/STUDY/
+    item = {"title": title.capitalize(), "caption": _CAPTIONS[path.name], "file": str(path), "of": subfolder}
     if path.suffix == ".png":
         return item | {"image": base64.b64encode(path.read_bytes()).decode()}
     table = pd.read_csv(path)
@@ -48,16 +52,10 @@ def _item(path: Path, caption: str) -> dict[str, Any]:
 
 
 def page(sections: dict[str, list[Path]], agreement: Path, out: Path) -> None:
-    """`sections` lists each study's files. Those that do not exist, as before `events` has run, are left out."""
+    """The report, from each study's files in `sections`. Those not there, as before `events` has run, are left out."""
     compared, shown = pd.read_csv(agreement), []
     for study, paths in sections.items():
-        paths = sorted(
-            (path for path in paths if path.is_file() and path.name in CAPTIONS),
-            key=lambda p: (len(p.parts), not p.name.startswith("table"), not p.name.startswith("figure"), p),
-        )
-        items = [
-            _item(path, CAPTIONS[path.name]) | {"of": path.parent.name if len(path.parts) > 3 else ""} for path in paths
-        ]
+        items = [_item(path) for path in sorted(paths, key=_place) if path.is_file() and path.name in _CAPTIONS]
         rows = compared[compared["study"].str.startswith(study)]
         judged = rows["agrees"].dropna().astype(bool)
         counts = {"agree": int(judged.sum()), "differ": int((~judged).sum()), "unjudged": len(rows) - len(judged)}

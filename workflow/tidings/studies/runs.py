@@ -1,4 +1,7 @@
-"""Steps that every study uses: downloads, posteriors, and the evidence for one model."""
+"""Steps that every study uses: downloads, posteriors, and the evidence for one model.
+
+Each imports what it needs when it is called, since hundreds of short jobs start from here.
+"""
 
 import json
 from collections.abc import Mapping
@@ -15,6 +18,7 @@ from tidings.settings import EosSource, Run
 
 
 def download(name: str, out: Path) -> None:
+    """Link `out` to a file of resources/downloads.yaml, which is fetched into the cache if need be."""
     from tidings.downloads import fetch
 
     source = fetch(name).resolve()
@@ -23,6 +27,7 @@ def download(name: str, out: Path) -> None:
 
 
 def posterior(run: Run, out: Path) -> None:
+    """Sample a run, and print its summary for the job's log."""
     from tidings.inference.run import sample
 
     print(json.dumps(sample(run, out), indent=1))
@@ -58,6 +63,7 @@ class Evidence(NamedTuple):
 
 
 def read_evidence(path: Path) -> Evidence:
+    """What `evidence` wrote, in this format or an earlier one."""
     with reading(path, "Delete it, and run the workflow again."), np.load(path) as stored:
         record = json.loads(str(stored["record"]))
         if record["format_version"] > FORMAT_VERSION:
