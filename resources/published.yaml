@@ -161,7 +161,7 @@ nested-factors:
   quantity: "Table {number}, nested: {1}"
   table: eos-comparison
   columns: [narrow_nest, broad_nest]
-  reason: Each is the ratio of two nested runs, whose noise is larger than the differences that we look for.
+  reason: Each is the ratio of two nested runs, whose noise alone would fill the tolerance of the approximate ones.
   note: published from separate nested runs, with 10 % of noise
 
 median-deviation:

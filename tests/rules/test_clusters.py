@@ -89,8 +89,9 @@ def slurm(tmp_path):
 
 
 def test_slurm_gives_the_local_numbers_and_resumes_a_cancelled_sampler(project, slurm, tmp_path):
-    with (project / "config/config.yaml").open("a") as config:
-        config.write("runs: {quick: {sampler: dynesty, live_points: 5000}}\n")
+    # Enough live points that the sampler is still running after its first report of progress.
+    settings = "eos: [SLY, MPA1]\nruns: {quick: {sampler: dynesty, live_points: 5000}}\n"
+    (project / "config/config.yaml").write_text(settings)
     local, cluster = project, shutil.copytree(project, tmp_path / "cluster")
     log = cluster / "logs/posteriors/quick.log"
     site = ["--slurm-no-account", "--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "2"]
@@ -105,11 +106,11 @@ def test_slurm_gives_the_local_numbers_and_resumes_a_cancelled_sampler(project, 
             queue = subprocess.check_output(["squeue", "--noheader", "--format", "%i %k"], env=slurm, text=True)
             (job,) = [line.split()[0] for line in queue.splitlines() if "posterior" in line]
             subprocess.run(["scancel", job], env=slurm, check=True)
+            snakemake(local, "--cores", 1, "quick")  # meanwhile, since the cluster's run is mostly waiting
             assert workflow.wait(400) == 0, (tmp_path / "output").read_text()[-4000:]
         finally:
             workflow.kill()
     assert "Resuming from chunk" in log.read_text()
-    snakemake(local, "--cores", 1, "quick")
     for name in ("bayes-factors.csv", "bias.csv"):
         pd.testing.assert_frame_equal(
             *(pd.read_csv(folder / "results/quick" / name) for folder in (local, cluster)), check_exact=True

@@ -51,7 +51,9 @@ wildcard_constraints:
     eos=NAME_PATTERN,
 
 
-def step(function, folder=None, out=None, *, name=None, reads=(RELEASE,), writes=None, log=None, group=None, local=False, **size):
+def step(
+    function, folder=None, *, out=None, name=None, reads=(), writes=None, log=None, group=None, local=False, **size
+):
     """Make a rule that calls `function` of tidings.studies, out of a function that returns the arguments.
 
     The decorated function gives the rule its name and description, and takes its wildcards as keywords. The inputs are
@@ -83,6 +85,7 @@ def step(function, folder=None, out=None, *, name=None, reads=(RELEASE,), writes
             input:
                 lambda wildcards: existing(files_read(arguments(**wildcards))),
                 *reads,
+                [] if function == "runs.download" else RELEASE,
             output:
                 writes or out or written_by(function, folder),
             params:

@@ -5,7 +5,7 @@ JOINED_FOLDER = "results/eccentric-eos"
 
 # Each forecast has a rule of its own, since its files depend on what it asks for.
 for label, forecast in JOINED.forecasts.items():
-    title = "forecast_" + re.sub(r"[^A-Za-z0-9]", "_", label.replace("+", "_plus"))
+    title = re.sub(r"[^A-Za-z0-9]", "_", f"forecast_{label}".replace("+", "_plus"))
     folder = f"{JOINED_FOLDER}/{label}"
     files = [path for part in forecast.parts() for path in written_by(f"forecast.{part}", folder)]
 

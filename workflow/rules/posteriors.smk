@@ -1,7 +1,7 @@
 """Public data, and the posterior of each run."""
 
 
-@step("runs.download", out=f"{DOWNLOADS}/{{file}}", reads=(), log="downloads/{file}", local=True, megabytes=500, minutes=60)
+@step("runs.download", out=f"{DOWNLOADS}/{{file}}", log="downloads/{file}", local=True, megabytes=500, minutes=60)
 def download(file):
     """Link a public file, fetching it into the cache first if need be."""
     return dict(name=file)

@@ -4,8 +4,8 @@ Both take in what other targets have left, without asking for it. So those files
 """
 
 AGREEMENT = "results/agreement.csv"
-SECTIONS = {"eccentricity-bias": BIAS_FILES, "eos-comparison": EOS_FILES, "eccentric-eos": JOINED_FILES, "events": EVENT_FILES}
-STUDY_FILES = BIAS_FILES + EOS_FILES + JOINED_FILES
+STUDIES = {"eccentricity-bias": BIAS_FILES, "eos-comparison": EOS_FILES, "eccentric-eos": JOINED_FILES}
+STUDY_FILES = [path for files in STUDIES.values() for path in files]
 
 
 def is_current(path):
@@ -23,7 +23,7 @@ def agreement():
     return dict(parts=[Path(path) if path in needed else path for path in parts if path in needed or is_current(path)])
 
 
-@step("report.page", out="results/report.html", reads=[RELEASE, *STUDY_FILES], log="report", local=True)
+@step("report.page", out="results/report.html", reads=STUDY_FILES, log="report", local=True)
 def report_page():
     """One page that holds every table and figure."""
-    return dict(sections=SECTIONS, agreement=Path(AGREEMENT))
+    return dict(sections=STUDIES | {"events": EVENT_FILES}, agreement=Path(AGREEMENT))

@@ -14,7 +14,7 @@ def batches(sampler):
 @step(
     "validation.batch",
     out=BATCH,
-    reads=[RELEASE, BUNDLE / "config/priors/validation.prior"],
+    reads=[BUNDLE / "config/priors/validation.prior"],
     log="validation/{sampler}-{first}-{last}",
     megabytes=1500,
     minutes=20,
@@ -24,8 +24,11 @@ def calibration_batch(sampler, first, last):
     return dict(sampler=sampler, seed=SETTINGS.validation.seed, first=first, last=last)
 
 
-VALIDATION_FILES = ["results/validation/p-values.csv", *expand("results/validation/runs-{sampler}.csv", sampler=SAMPLERS)]
-VALIDATION_FILES += report(expand("results/validation/pp-{sampler}.png", sampler=SAMPLERS), category="validation")
+VALIDATION_FILES = [
+    "results/validation/p-values.csv",
+    expand("results/validation/runs-{sampler}.csv", sampler=SAMPLERS),
+    report(expand("results/validation/pp-{sampler}.png", sampler=SAMPLERS), category="validation"),
+]
 
 
 @step("validation.summary", "results/validation", writes=VALIDATION_FILES, log="validation/summary")

@@ -11,7 +11,7 @@ from tidings.files import BUNDLE
 from tidings.settings import SAMPLER_KEYS, TAYLORF2_KEYS, read_yaml
 
 DEFAULTS = [read_yaml(path) for path in sorted((BUNDLE / "config" / "studies").glob("*.yaml"))]
-_LONGEST_CHAIN = 20  # of `like`s. The studies need three, so a chain this long is a loop
+_LONGEST_CHAIN = 20  # of `like`s. The studies need two, so a chain this long is a loop
 
 
 def merge(base: Any, changes: Any) -> Any:

@@ -46,14 +46,13 @@ def population_bias(kept: pd.DataFrame, fiducial: pd.DataFrame, frequency: float
     return figure
 
 
-def population_masses(e0: Array, shifts: Array, published_slope: float, frequency: float) -> Figure:
-    """Figure 13: the biases of the two masses, shaped (2, sources), and of their sum."""
+def population_masses(e0: Array, shifts: Array, line: Array, slope: float, frequency: float) -> Figure:
+    """Figure 13: the biases of the two masses, shaped (2, sources), and of their sum. `slope` is the published one."""
     figure, axes = panels(1, 3, (3.3, 3))
     for panel, values, name in zip(axes, (*shifts, shifts.sum(0)), ("m_1", "m_2", "M_t"), strict=True):
         panel.plot(e0, values, **_DOTS)
         panel.set(xlabel=eccentricity_label(frequency), ylabel=rf"$\Delta {name}$ [$M_\odot$]")
-    line, label = np.linspace(0, e0.max(initial=0)), rf"published, ${published_slope:g}\,e_0^2$"
-    axes[2].plot(line, published_slope * line**2, "--", color=COLOURS[2], label=label)
+    axes[2].plot(line, slope * line**2, "--", color=COLOURS[2], label=rf"published, ${slope:g}\,e_0^2$")
     axes[2].legend()
     return figure
 

@@ -165,7 +165,7 @@ def population(run: Run, eos: EosSource, count: int, seed: int, folder: Path) ->
     outputs = {
         "population.csv": pd.concat(columns, axis=1),
         "figure-12-population-bias.png": figures.population_bias(_in_sigmas(linear, e0)[kept], fiducial, frequency),
-        "figure-13-population-masses.png": figures.population_masses(e0[kept], shifts, slope, frequency),
+        "figure-13-population-masses.png": figures.population_masses(e0[kept], shifts, line, slope, frequency),
         "nonlinear-population.png": figures.nonlinear_population(_in_sigmas(nonlinear, e0), kept, frequency),
     }
     write(folder, outputs | {"agreement/population.csv": agreement.table()})

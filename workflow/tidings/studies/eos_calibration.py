@@ -24,7 +24,7 @@ from tidings.studies.published import Agreement
 from tidings.waveforms import binary
 
 _MODELS = ("SLY", "APR4_EPP", "H4", "KDE0V", "SKI2", "SKI5", "MS1B_PP", "MS1_PP")  # the reference first
-_SAMPLES = 4000  # in a mock posterior, as in a typical public one
+_SAMPLES = 4000  # in a mock posterior. A public one holds a few thousand
 _BOOTSTRAP = 300  # draws give σ to 4 %, and the trials' σ are averaged
 _FLAT = TidalPrior("flat-tilde", (1e9, 1e9))  # with no upper bound in reach
 _LOWEST_Q = 0.1  # keeps a kernel's far tail from giving a star an absurd mass
