@@ -24,14 +24,11 @@ def calibration_batch(sampler, first, last):
     return dict(sampler=sampler, seed=SETTINGS.validation.seed, first=first, last=last)
 
 
-VALIDATION_FILES = [
-    "results/validation/p-values.csv",
-    expand("results/validation/runs-{sampler}.csv", sampler=SAMPLERS),
-    report(expand("results/validation/pp-{sampler}.png", sampler=SAMPLERS), category="validation"),
-]
+PP_TABLES = ["results/validation/p-values.csv", *expand("results/validation/runs-{sampler}.csv", sampler=SAMPLERS)]
+PP_PLOTS = report(expand("results/validation/pp-{sampler}.png", sampler=SAMPLERS), category="validation")
 
 
-@step("validation.summary", "results/validation", writes=VALIDATION_FILES, log="validation/summary")
+@step("validation.summary", "results/validation", writes=PP_TABLES + PP_PLOTS, log="validation/summary")
 def calibration_summary():
     """The P-P plots and their p-values."""
     return dict(batches={sampler: batches(sampler) for sampler in SAMPLERS})
