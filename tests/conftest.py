@@ -11,7 +11,8 @@ import pytest
 
 from tidings.config import merge
 from tidings.files import BUNDLE
-from tidings.settings import Run, read_yaml
+from tidings.settings import Run
+from tidings.settings_files import read_yaml
 
 FIDUCIAL = read_yaml(BUNDLE / "config/runs/fiducial.yaml")
 # A short signal, where the test is not about the source.

@@ -10,7 +10,8 @@ from tidings.config import Inference, load_config
 from tidings.errors import TidingsError
 from tidings.forecast.settings import Forecast
 from tidings.inference.run import prepare
-from tidings.settings import Run, validate
+from tidings.settings import Run
+from tidings.settings_files import validate
 from tidings.studies.forecasts import fast_evidence
 
 NRTIDAL = {"approximant": "IMRPhenomD_NRTidalv2", "tidal_order": 7}

@@ -11,7 +11,7 @@ from tidings.bias.fisher import fisher
 from tidings.bias.methods import REPORTED, as_run, predict_bias, sample_bias
 from tidings.bias.settings import Analysis
 from tidings.bias.setup import Sources
-from tidings.studies.eccentricity_runs import polished
+from tidings.studies.eccentricity_runs import best_point
 from tidings.waveforms import binary
 
 PAPER = Analysis.model_validate({"waveform": {"tidal_order": 6, "eccentricity_frequency": 20}})
@@ -105,7 +105,7 @@ def test_bad_sources_are_flagged_and_stop_nothing():
 def test_nonlinear_bias_is_the_sampled_peak(eccentricity, tmp_path):
     source = Sources.of((2, 1), (14.7, 1744), eccentricity, 114)
     sample_bias(as_run(PAPER, source, "mcmc"), tmp_path / "run.hdf5")
-    best, ours = polished(tmp_path / "run.hdf5"), predict_bias(PAPER, source, "nonlinear").iloc[0]
+    best, ours = best_point(tmp_path / "run.hdf5"), predict_bias(PAPER, source, "nonlinear").iloc[0]
     for name in REPORTED:
         assert ours[f"bias_{name}"] == pytest.approx(
             best[name] - source.truth[name][0], abs=0.5 * ours[f"sigma_{name}"]

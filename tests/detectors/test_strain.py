@@ -10,7 +10,7 @@ from tidings.errors import TidingsError
 from tidings.files import BUNDLE
 from tidings.inference.result import read_result
 from tidings.inference.run import prepare, sample
-from tidings.settings import read_yaml
+from tidings.settings_files import read_yaml
 
 START, TRIGGER = 1_200_000_000, 1_200_000_050.3
 SOURCE = {

@@ -18,7 +18,7 @@ from tidings.evidence.ranking import rank
 from tidings.files import BUNDLE
 from tidings.inference.run import prepare, sample
 from tidings.samplers.prior_file import read_priors, tabulate
-from tidings.settings import read_yaml
+from tidings.settings_files import read_yaml
 
 START, TRIGGER = 1_200_000_000, 1_200_000_028.3
 SOURCE = {

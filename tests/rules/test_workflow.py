@@ -13,7 +13,7 @@ from tidings.config import load_config
 from tidings.eos.sources import load_family
 from tidings.errors import TidingsError
 from tidings.files import BUNDLE
-from tidings.settings import read_yaml
+from tidings.settings_files import read_yaml
 
 
 def jobs(output):

@@ -15,7 +15,7 @@ from tidings.config.files import OUTPUTS, files_read
 from tidings.config.models import DOWNLOADS, NAME_PATTERN, posterior_path
 from tidings.errors import TidingsError
 from tidings.files import BUNDLE, PACKAGE, atomic, fingerprint
-from tidings.settings import read_yaml
+from tidings.settings_files import read_yaml
 
 try:
     for path in map(Path, workflow.configfiles):

@@ -15,7 +15,8 @@ from tidings.bias.settings import Analysis
 from tidings.bias.setup import Sources
 from tidings.detectors.injection import source_parameters
 from tidings.errors import TidingsError
-from tidings.settings import Run, Sampler, validate
+from tidings.settings import Run, Sampler
+from tidings.settings_files import validate
 from tidings.waveforms import taylorf2
 
 REPORTED = ("chirp_mass", "symmetric_mass_ratio", "lambda_tilde")

@@ -7,7 +7,7 @@ from typing import Any
 
 from tidings.config.merging import merge, with_defaults
 from tidings.config.models import Comparison, Config, Inference, Observation
-from tidings.settings import validate
+from tidings.settings_files import validate
 
 __all__ = ["Comparison", "Config", "Inference", "Observation", "load_config", "merge"]
 

@@ -6,7 +6,8 @@ from typing import Any
 from tidings.config.models import Inference, Observation
 from tidings.files import BUNDLE
 from tidings.forecast.settings import Forecast
-from tidings.settings import EosSource, Run, read_yaml
+from tidings.settings import EosSource, Run
+from tidings.settings_files import read_yaml
 
 # For each step: the files that it writes in its folder, and their captions.
 OUTPUTS: dict[str, dict[str, str | None]] = read_yaml(BUNDLE / "resources" / "outputs.yaml")

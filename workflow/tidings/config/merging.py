@@ -8,7 +8,8 @@ from typing import Any
 
 from tidings.errors import TidingsError
 from tidings.files import BUNDLE
-from tidings.settings import SAMPLER_KEYS, TAYLORF2_KEYS, read_yaml
+from tidings.settings import SAMPLER_KEYS, TAYLORF2_KEYS
+from tidings.settings_files import read_yaml
 
 DEFAULTS = [read_yaml(path) for path in sorted((BUNDLE / "config" / "studies").glob("*.yaml"))]
 _LONGEST_CHAIN = 20  # of `like`s. The studies need two, so a chain this long is a loop

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from tidings.arrays import Array
+from tidings.bias.band import Band
 from tidings.bias.fisher import fisher
 from tidings.bias.methods import REPORTED, predict_bias, setting_of
 from tidings.bias.settings import Analysis
-from tidings.bias.setup import Band, Sources
+from tidings.bias.setup import Sources
 from tidings.eos.sources import load_family
 from tidings.figures import eccentricity_fisher as figures
 from tidings.samplers.prior_file import priors_of, tabulate
@@ -21,7 +22,7 @@ from tidings.settings import EosSource, Run
 from tidings.studies.outputs import Outputs, write
 from tidings.studies.published import PUBLISHED, Agreement
 from tidings.waveforms import binary
-from tidings.waveforms import parameters as at
+from tidings.waveforms.parameters import at
 
 STUDY = "eccentricity-bias"
 HIGHEST_ETA = 0.25  # at equal masses
@@ -67,7 +68,7 @@ def _errors(analysis: Analysis, band: Band, source: Sources, width: float) -> di
 def _prior_draws(run: Run) -> dict[str, Array]:
     held = dict.fromkeys(("luminosity_distance", "theta_jn", "psi", "ra", "dec"), 1.0)
     points = tabulate(priors_of(run, held, 0.0), 0.0).draw(_PRIOR_DRAWS, np.random.default_rng(0))[0]
-    return {name: points[:, at.NAMES.index(name)] for name in ("lambda_tilde", "delta_lambda_tilde")}
+    return {"lambda_tilde": points[:, at.lambda_tilde], "delta_lambda_tilde": points[:, at.delta_lambda_tilde]}
 
 
 def _bounded_gaussian(analysis: Analysis, band: Band, source: Sources) -> tuple[Array, Array, Array]:

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
 
+from tidings.bias.band import Band
 from tidings.bias.fisher import fisher
 from tidings.bias.methods import REPORTED, predict_bias, setting_of
-from tidings.bias.setup import Band
 from tidings.eos.sources import load_family
 from tidings.evidence.posterior import read_event
 from tidings.figures import eccentricity_runs as figures
@@ -22,7 +21,6 @@ from tidings.studies.eccentricity_fisher import HIGHEST_ETA, STUDY, changed, rep
 from tidings.studies.outputs import write
 from tidings.studies.published import PUBLISHED, Agreement
 from tidings.waveforms import binary
-from tidings.waveforms import parameters as at
 
 _MASSES_AND_TIDES = ["mass_1", "mass_2", "lambda_tilde"]
 _ALL = [*REPORTED, "delta_lambda_tilde", "luminosity_distance", "theta_jn", "psi", "ra", "dec", "geocent_time"]
@@ -90,33 +88,11 @@ def examples(
     write(folder, outputs | {"agreement/examples.csv": agreement.table()})
 
 
-def polished(path: Path) -> dict[str, float]:
-    """The run's best sample, moved uphill on the run's own likelihood and within its prior's bounds."""
+def best_point(path: Path) -> dict[str, float]:
+    """The maximum of a run's likelihood within its prior's bounds."""
     event = read_event(path)
     assert event.likelihood is not None and event.points is not None
-    rule, names = event.likelihood.fine, ("chirp_mass", "symmetric_mass_ratio", "lambda_1", "lambda_2", "time")
-    samples = at.from_points(event.points, 0.0) | {"time": event.points[:, at.TIME]}
-    columns = np.array([samples[name] for name in names])
-    best = int(np.argmax(rule.ln_likelihood(event.points)))
-    fixed = {
-        name: event.points[best, at.NAMES.index(name)] for name in ("chi_1", "chi_2", "eccentricity", *at.EXTRINSIC)
-    }
-    root, most = np.linalg.cholesky(np.cov(columns)), event.likelihood.prior.bounds("lambda_2")[1]
-    low, high = np.array([0, 0, 0, 0, -1]), np.array([np.inf, 0.25, most, most, 1])
-
-    def point(z: np.ndarray) -> np.ndarray:
-        return at.to_points(dict(zip(names, (columns[:, best] + root @ z).clip(low, high), strict=True)) | fixed, 0.0)
-
-    z = np.zeros(len(names))
-    for _ in range(3):
-        simplex = z + np.vstack([np.zeros(len(z)), -0.5 * np.eye(len(z))])
-        z = minimize(
-            lambda z: -rule.ln_likelihood(point(z))[0],
-            z,
-            method="Nelder-Mead",
-            options={"initial_simplex": simplex, "xatol": 1e-3},
-        ).x
-    return {name: float(values[0]) for name, values in at.from_points(point(z), 0.0).items()}
+    return event.likelihood.maximum(event.points)
 
 
 def _scan_table(run: Run, posteriors: list[Path]) -> pd.DataFrame:
@@ -127,7 +103,7 @@ def _scan_table(run: Run, posteriors: list[Path]) -> pd.DataFrame:
     truth = pd.DataFrame(results[path].truth for path in paths)
     sources = changed(source, eccentricity=truth["eccentricity"], snr=truth[_SNR])
     nonlinear, linear = predict_bias(analysis, sources, "nonlinear"), predict_bias(analysis, sources, "fcv")
-    best = pd.DataFrame(map(polished, paths))
+    best = pd.DataFrame(map(best_point, paths))
     table = truth[["eccentricity"]].copy()
     for name in REPORTED:
         table[f"median_{name}"] = [results[path].posterior[name].median() for path in paths] - truth[name]

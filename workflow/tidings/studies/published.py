@@ -6,7 +6,8 @@ import pandas as pd
 from pydantic import Field, NonNegativeFloat
 
 from tidings.files import BUNDLE
-from tidings.settings import Strict, read_yaml
+from tidings.settings import Strict
+from tidings.settings_files import read_yaml
 
 _COLUMNS = ["quantity", "published", "ours", "tolerance", "note"]
 
