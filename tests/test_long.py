@@ -218,9 +218,9 @@ def test_fast_evidence_with_wide_spins(name, width):
 
 
 def test_samples_cover_exact_evidence_and_the_checks_pass_good_runs(tmp_path):
-    """The estimator was developed on the seeds 1 and 2, and the search on 3."""
+    """The estimator was developed on the seeds 1, 2 and 5, and the search on 3 to 5."""
     with ProcessPoolExecutor(2) as pool:
-        verdicts, rows = zip(*pool.map(partial(examine, 4, folder=tmp_path), range(200)), strict=True)
+        verdicts, rows = zip(*pool.map(partial(examine, 6, folder=tmp_path), range(200)), strict=True)
     verdicts, table = pd.DataFrame(verdicts), pd.DataFrame(chain(*rows))
     verdicts.to_csv(tmp_path / "verdicts.csv")
     table.to_csv(tmp_path / "evidence.csv")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from conftest import SHORT, merge, run_of
 from gwpy.timeseries import TimeSeries
+from mock_runs import mock_run
 from simulated_strain import strain
 
 from tidings.config import load_config
@@ -91,6 +92,14 @@ def recorded(tmp_path_factory):
 def test_a_prior_that_the_data_contradict_is_refused(priors, words, recorded):
     with pytest.raises(CheckError, match=words):
         prepare(run_of(recorded, priors=priors))
+
+
+def test_a_search_that_ends_on_a_side_peak_refuses_nothing():
+    """The first annealing of this run slips a cycle at the band's end, 34 below the top in ln L."""
+    likelihood, _, truth = prepare(mock_run(5, 101))
+    assert likelihood.local.fine.ln_likelihood(likelihood.local.peak.point[None]) > likelihood.log_likelihood_ratio(
+        truth
+    )
 
 
 def test_a_bound_that_trims_a_ridge_passes(recorded):

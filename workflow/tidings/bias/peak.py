@@ -95,11 +95,7 @@ def _least_etas(sources: Sources) -> Array:
 
 def find_peaks(analysis: Analysis, bands: Bands, sources: Sources) -> dict[str, Array]:
     """The best circular template for each source, within the bounds of the sampled bias."""
-    truths, bounds, least_etas = (
-        true_templates(sources),
-        sources.tidal_bounds(analysis.lambda_max),
-        _least_etas(sources),
-    )
+    truths, bounds = true_templates(sources), sources.tidal_bounds(analysis.lambda_max)
     levels, least_etas, peaks = bands.levels(sources), _least_etas(sources), np.empty((len(sources), SIZE + 1))
     for level, bound in set(zip(levels, bounds, strict=True)):
         rows, band = (levels == level) & (bounds == bound), bands.at(level)

@@ -103,6 +103,8 @@ class SampleEstimator:
         self.binaries, u = _binaries(event, prior, rng)
         self.fitted = FittedSamples(event.mass_ratio, event.lambda_tilde, u, event.weights, prior.cumulative, rng)
         self._most = prior.most[1] if prior.kind == "flat-components" else np.inf  # of Λ2
+        # Spin quadrupoles that follow from each star's own Λ tilt the ridge.
+        self._each_star_counts = prior.kind == "flat-components" and len(self.fitted.surface.ridge.coefficients) > 1
 
     def quick(self, count: int = QUICK_BINARIES) -> QuickEvidence:
         """From masses at evenly spaced ranks in q."""
@@ -121,12 +123,14 @@ class SampleEstimator:
         fraction = float(mean.shares @ ((event.mass_1 > family.max_mass) | event.has_black_hole))
         # No sample lies beyond the prior's end, so the share of the evidence that comes from there is in doubt.
         doubt = float(mean.shares @ (past_end | (tides[1] > self._most)))
-        if tides[1].max() > self._most and len(self.fitted.surface.ridge.coefficients) > 1:
-            # Each star's own Λ counts here, so the likelihood may stay as high beyond the bound of Λ2 as it is at it.
+        if tides[1].max() > self._most and self._each_star_counts:
+            # The likelihood may stay as high beyond the bound of Λ2 as it is at it.
             held = (binaries.factors * np.minimum(tides, self._most)).sum(0)
             at_bound = self.fitted.mean(held, binaries.position(held, tides[0]))
             doubt = max(doubt, (at_bound.ln_evidence - mean.ln_evidence) * (not at_bound.is_limit))
-        noise = np.append(mean.noise, doubt * (not mean.is_limit))
+        # Nor does any lie at a collapsed star's Λ = 0, near which the quadrupole falls steeply to a black hole's.
+        collapsed = fraction * (self._each_star_counts and not event.has_black_hole)
+        noise = np.append(mean.noise, np.array([doubt, collapsed]) * (not mean.is_limit))
         # The likelihood at the end of Λ̃ bounds what lies beyond, provided that it is falling there.
         if mean.shares @ past_end > _MOSTLY and mean.ln_evidence > self.fitted.typical() - _STILL_HIGH:
             raise OpenQuestionError(

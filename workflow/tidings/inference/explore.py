@@ -79,7 +79,7 @@ def explore(
             faults.append(f"the sampler missed the peak by {shortfall:.1f} in ln L")
         if not faults:
             checks = {"ln_likelihood_error": float(error), "nodes": len(local.coarse.frequencies), "attempts": attempt}
-            return Exploration(points, draws, local, checks | draws.diagnostics)
+            return Exploration(points, draws, replace(local, peak=peak), checks | draws.diagnostics)
         log.info("Sampling again, because %s", " and ".join(faults))
         local = replace(local, coarse=local.fine.fewest_nodes(peak, local.tolerance), peak=peak)
     raise CheckError(f"After {ATTEMPTS} attempts, {' and '.join(faults)}. Narrow the prior, or try the other sampler.")

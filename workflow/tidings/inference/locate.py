@@ -80,14 +80,20 @@ def _templates(prior: Prior, rng: np.random.Generator, low: float, high: float) 
 
 
 def locate(
-    data: Data, waveform: Waveform, prior: Prior, chirp_mass: float, tolerance: float, seed: int, ends_band: bool
+    data: Data,
+    waveform: Waveform,
+    prior: Prior,
+    chirp_mass: float,
+    tolerance: float,
+    rng: np.random.Generator,
+    ends_band: bool,
 ) -> tuple[Data, SummaryData, LocalLikelihood]:
     """Find the peak within `tolerance` (a fraction) of a rough chirp mass.
 
     With `ends_band`, the data are cut where the waveform that was found ends. Returns them, their full grid, and the
     likelihood near the peak.
     """
-    rng, grid = np.random.default_rng([seed, 0]), SummaryData.full_grid(data, waveform)
+    grid = SummaryData.full_grid(data, waveform)
     templates = partial(_templates, prior, rng)
     start = search(grid, templates, _chirp_range(prior, chirp_mass, tolerance), prior.bounds("time"))
     fine, walkers = grid.rebin(_FINE_BANDS, start), _WALKERS + _WALKERS_PER_DIMENSION * len(prior.marginals)

@@ -20,6 +20,7 @@ from tidings.errors import CheckError, TidingsError
 from tidings.files import require_new
 from tidings.inference.bounds import require_truth_within
 from tidings.inference.checks import check_data, check_posterior, require_whole_band
+from tidings.inference.explore import MAX_SHORTFALL
 from tidings.inference.likelihood import CompiledLikelihood
 from tidings.inference.locate import locate
 from tidings.inference.plugins import CompiledDynesty, CompiledMCMC
@@ -56,15 +57,29 @@ def _prepare(run: Run) -> tuple[CompiledLikelihood, PriorDict, dict[str, float],
         require_truth_within(prior, truth, data, waveform)
     require_small_eccentricity(waveform.guide, prior.bounds("eccentricity")[1], data.frequencies[0])
     rough, is_real = run.chirp_mass or truth["chirp_mass"], run.injection is None
+    rng = np.random.default_rng([run.seed, 0])
+
+    def find() -> CompiledLikelihood:
+        try:
+            located = locate(data, waveform, prior, rough, run.chirp_mass_tolerance, rng, ends_band=is_real)
+            likelihood = CompiledLikelihood(prior, *located)
+            require_whole_band(run, likelihood.local)
+        except CheckError:
+            if is_real:
+                require_no_glitch(data)  # the likelier cause, if there is one
+            raise
+        return likelihood
+
+    first = find()
     try:
-        located = locate(data, waveform, prior, rough, run.chirp_mass_tolerance, run.seed, ends_band=is_real)
-        likelihood = CompiledLikelihood(prior, *located)
-        require_whole_band(run, likelihood.local)
+        return first, priors, truth, check_data(run, first, is_real)
     except CheckError:
-        if is_real:
-            require_no_glitch(data)  # the likelier cause, if there is one
-        raise
-    return likelihood, priors, truth, check_data(run, likelihood, is_real)
+        # Now and then annealing ends on a side peak, which fails the checks as bad data or a bad prior would.
+        second = find()
+        heights = first.local.fine.ln_likelihood(np.array([first.local.peak.point, second.local.peak.point]))
+        if heights[1] < heights[0] + MAX_SHORTFALL:
+            raise
+    return second, priors, truth, check_data(run, second, is_real)
 
 
 def prepare(run: Run) -> tuple[CompiledLikelihood, PriorDict, dict[str, float]]:
