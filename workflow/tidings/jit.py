@@ -1,7 +1,6 @@
 """Numba, set up once for the whole library."""
 
 import hashlib
-import logging
 import pickle
 import re
 import signal
@@ -17,6 +16,7 @@ from numba.core.caching import FunctionCache
 from numba.extending import overload, register_jitable
 
 from tidings.files import PACKAGE, cache_folder
+from tidings.progress import log
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -60,7 +60,7 @@ class _Cache(FunctionCache):
         try:
             return super().load_overload(sig, target_context)
         except Exception:  # a damaged pickle can raise anything
-            logging.getLogger("tidings").info("The compiled code in %s is damaged: compiling afresh", self.cache_path)
+            log.info("The compiled code in %s is damaged: compiling afresh", self.cache_path)
             with suppress(OSError):
                 self.flush()
             return None

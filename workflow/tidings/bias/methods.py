@@ -1,7 +1,5 @@
 """The four ways to a bias: FCV's linear one (`fisher`), the true peak (`peak`), and either sampler's posterior."""
 
-import logging
-import time
 from pathlib import Path
 from typing import Literal
 
@@ -15,13 +13,13 @@ from tidings.bias.settings import Analysis
 from tidings.bias.setup import Sources
 from tidings.detectors.injection import source_parameters
 from tidings.errors import TidingsError
+from tidings.progress import Progress
 from tidings.settings import Run, Sampler
 from tidings.settings_files import validate
 from tidings.waveforms import taylorf2
 
 REPORTED = ("chirp_mass", "symmetric_mass_ratio", "lambda_tilde")
 _CHUNK = 512  # sources at a time: their arrays fit in the processor's cache
-log = logging.getLogger("tidings")
 
 
 def _faults(analysis: Analysis, bands: Bands, sources: Sources, method: str) -> np.ndarray:
@@ -63,7 +61,7 @@ def predict_bias(
     """
     if method not in ("fcv", "nonlinear"):
         raise TidingsError(f"'{method}' is not a method of prediction. Choose fcv or nonlinear.")
-    bands, reported = Bands(analysis), time.monotonic()
+    bands, progress = Bands(analysis), Progress()
     with np.errstate(all="ignore"):
         chunks = (sources[start : start + 2**16] for start in range(0, len(sources) or 1, 2**16))
         flags = np.concatenate([_faults(analysis, bands, chunk, method) for chunk in chunks])
@@ -84,9 +82,7 @@ def predict_bias(
             flags[rows[beyond]] = "FCV puts η above 1/4: use the nonlinear method"
         flags[rows[~linear.well_conditioned]] = "the Fisher matrix is ill-conditioned: narrow a prior"
         numbers[rows[~linear.well_conditioned], : 3 if method == "nonlinear" else 6] = np.nan
-        if time.monotonic() - reported > 2:
-            log.info("%d of %d sources", start + len(rows), len(good))
-            reported = time.monotonic()
+        progress("%d of %d sources", start + len(rows), len(good))
     names = [f"{kind}_{name}" for kind in ("sigma", "bias") for name in REPORTED] + ["match"]
     return pd.DataFrame(numbers, columns=names[: numbers.shape[1]]).assign(flag=pd.Categorical(flags))
 

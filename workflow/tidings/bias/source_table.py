@@ -1,6 +1,5 @@
 """Sources from a table, one to a row."""
 
-import logging
 import re
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from tidings.bias.setup import Sources
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
 from tidings.formats.tables import Table, bracketed, plain, read_table
+from tidings.progress import log
 
 ALIASES = {
     "mass_1": ("m1",),
@@ -45,7 +45,7 @@ def read_columns(path: Path, wanted: dict[str, tuple[str, ...]]) -> tuple[dict[s
         if i not in found.values()
     }
     if rest:
-        logging.getLogger("tidings").info("%s: these columns are not used: %s", path, ", ".join(rest))
+        log.info("%s: these columns are not used: %s", path, ", ".join(rest))
     spins = [name for name in rest if re.fullmatch(r"(spin|chi|a|s)[12]|chieff", plain(name))]
     if spins and not found.keys() >= {"chi_1", "chi_2"}:
         raise TidingsError(

@@ -17,7 +17,6 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 
 from tidings.arrays import Array
 from tidings.constraints.members import Constraints, Members, interval
@@ -27,7 +26,7 @@ from tidings.eos.parametric import PARAMETRIZATIONS, Parametrization
 from tidings.errors import CheckError, TidingsError
 from tidings.progress import Progress
 from tidings.samplers import mixture
-from tidings.weights import effective_size, normalized, resample
+from tidings.weights import effective_size, normalized, resample, tempering_step
 
 PRIOR_DRAWS = 3000  # for the prior's own intervals, and the first proposal
 MAX_DRAWS = 400_000  # several minutes' worth
@@ -39,16 +38,6 @@ _MAX_ROUNDS = 30
 _FIT_SIZE, _FIT_DRAWS = 300, 3000  # the effective and the resampled draws to which a proposal is fitted
 _PER_COMPONENT, _COMPONENTS = 100, (2, 8)  # the effective draws that one component needs, and the range of their number
 _EFFICIENT = 0.25  # effective draws for each draw: more rounds would cost more than they save
-
-
-def _highest_power(ln_ratios: Array, ln_likelihood: Array) -> float:
-    """The β that leaves enough effective draws to fit a proposal."""
-    wanted = min(_FIT_SIZE, effective_size(normalized(ln_ratios)) / 2)
-
-    def surplus(power: float) -> float:
-        return effective_size(normalized(ln_ratios + power * ln_likelihood)) - wanted
-
-    return 1.0 if surplus(1) > 0 else brentq(surplus, 0, 1)
 
 
 @dataclass
@@ -84,7 +73,8 @@ class _ImportanceSampler:
     def adapt(self, members: Members, x: Array, ln_ratios: Array) -> mixture.Mixture:
         """Move a proposal from these draws of the prior to the posterior."""
         for _ in range(_MAX_ROUNDS):
-            power = _highest_power(ln_ratios, members.ln_likelihood)
+            wanted = min(_FIT_SIZE, effective_size(normalized(ln_ratios)) / 2)
+            power = tempering_step(members.ln_likelihood, wanted, ln_weights=ln_ratios)
             weights = normalized(ln_ratios + power * members.ln_likelihood)
             components = int(np.clip(effective_size(weights) / _PER_COMPONENT, *_COMPONENTS))
             drawn = x[resample(weights, _FIT_DRAWS, self.rng)]

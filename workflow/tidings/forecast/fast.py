@@ -4,8 +4,6 @@ For each source, `models` finds every model's peaks and `laplace` integrates abo
 with exact evidence from real runs.
 """
 
-import logging
-import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,9 +20,9 @@ from tidings.forecast.laplace import lattice
 from tidings.forecast.models import ln_evidences, tabulate
 from tidings.forecast.settings import Distribution
 from tidings.inference.locate import MIN_LN_LIKELIHOOD
+from tidings.progress import Progress
 
 _LAMBDA_MAX = 20_000.0  # for the runs that check it; each model sets its own tides
-log = logging.getLogger("tidings")
 
 
 class FastEvidence:
@@ -39,7 +37,7 @@ class FastEvidence:
         self.analysis = analysis.model_copy(update={"waveform": waveform, "lambda_max": _LAMBDA_MAX})
         self.families, self.mass, self._bands = families, mass, Bands(self.analysis)
         self._models, self._lattice, self.band = tabulate(families, mass), lattice(), self._bands.at(0)
-        self.signals, self.unfound, self._reported = 0, 0, time.monotonic()
+        self.signals, self.unfound, self._progress = 0, 0, Progress()
 
     def band_of(self, source: Sources) -> Band:
         (level,) = self._bands.levels(source)
@@ -77,7 +75,5 @@ class FastEvidence:
         ln_evidence = np.empty((len(sources), len(self.families)))
         for i in range(len(sources)):
             ln_evidence[i] = self.of_one(sources[i : i + 1], redshift[i], rng)
-            if time.monotonic() - self._reported > 5:
-                log.info("Signals so far: %d", self.signals)
-                self._reported = time.monotonic()
+            self._progress("Signals so far: %d", self.signals)
         return ln_evidence

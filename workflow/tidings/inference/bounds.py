@@ -13,13 +13,7 @@ from tidings.likelihood.binning import SummaryData
 from tidings.samplers.annealing import anneal
 from tidings.samplers.prior import Marginal, Prior
 from tidings.samplers.space import Space
-from tidings.waveforms.parameters import (
-    COMPONENT_TIDES,
-    MASSES,
-    NAMES,
-    SPINS,
-    to_points,
-)
+from tidings.waveforms.parameters import COMPONENT_TIDES, MASSES, NAMES, SPINS, as_in_bilby, to_points
 from tidings.waveforms.waveform import Waveform
 
 # A gain in ln L of 4σ. If the source is within one bound, noise gives that much beyond it in under 1 of 30,000 runs.
@@ -40,12 +34,6 @@ _NATURAL = {
 _PERIODS = {"ra": 2 * np.pi, "psi": np.pi / 2}  # the phase makes up for a quarter turn of ψ
 
 
-def _as_users_know(name: str, values: Array | list[float], epoch: float) -> tuple[str, Array]:
-    forms = {"cos_theta_jn": ("theta_jn", np.arccos), "sin_dec": ("dec", np.arcsin)}
-    name, convert = (forms | {"time": ("geocent_time", lambda time: time + epoch)}).get(name, (name, np.asarray))
-    return name, convert(np.asarray(values))
-
-
 def require_truth_within(prior: Prior, truth: Mapping[str, float], data: Data, waveform: Waveform) -> None:
     """Refuse an injection that the prior excludes. A circular template for an eccentric signal is the one exception."""
     epoch, varying = data.epoch, prior.without(tuple(prior.fixed))
@@ -55,7 +43,7 @@ def require_truth_within(prior: Prior, truth: Mapping[str, float], data: Data, w
         if name in _PERIODS:
             value = low + (value - low + 1e-9) % _PERIODS[name] - 1e-9
         if not low - 1e-6 <= value <= high + 1e-6:
-            theirs, (value, *ends) = _as_users_know(name, [true[name], low, high], epoch)
+            theirs, (value, *ends) = as_in_bilby(name, [true[name], low, high], epoch)
             raise TidingsError(
                 f"The injection's {theirs} is {value:.10g}, outside its prior ({min(ends):.10g} to {max(ends):.10g}). "
                 f"Widen that under 'priors', or take a wider prior file (broad, distant). {_STUDY}"
@@ -69,7 +57,7 @@ def require_truth_within(prior: Prior, truth: Mapping[str, float], data: Data, w
             continue
         points = to_points(given | {name: np.array([true[name], value])}, epoch)
         if np.ptp(SummaryData.full_grid(data, waveform).ln_likelihood(points)) > UNMEASURABLE:
-            theirs, values = _as_users_know(name, [true[name], value], epoch)
+            theirs, values = as_in_bilby(name, [true[name], value], epoch)
             raise TidingsError(
                 f"The injection's {theirs} is {values[0]:.10g}, but the prior fixes it at {values[1]:.10g}. Give it a "
                 f"range under 'priors', or list it under 'fix'. {_STUDY}"
@@ -120,7 +108,7 @@ def require_room(prior: Prior, local: LocalLikelihood, epoch: float, seed: int) 
         values = points[:, NAMES.index(name)]
         preferred = float(np.median(values))
         if excess := abs(preferred - (bound := np.clip(preferred, *prior.bounds(name)))):
-            theirs, (bound, preferred) = _as_users_know(name, [bound, preferred], epoch)
+            theirs, (bound, preferred) = as_in_bilby(name, [bound, preferred], epoch)
             cuts[excess / values.std()] = (
                 f"the {'minimum' if preferred < bound else 'maximum'} of {theirs}, {bound:.10g}"
             )

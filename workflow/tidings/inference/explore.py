@@ -4,7 +4,6 @@ A sampler works in a window and on few nodes, and either may prove too small. It
 window's edge, or their ln L differs from the full grid's. It then runs again, with what was too small doubled.
 """
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -15,6 +14,7 @@ from tidings.errors import CheckError
 from tidings.inference.locate import LocalLikelihood
 from tidings.likelihood.bands import ORDER
 from tidings.likelihood.binning import SummaryData
+from tidings.progress import log
 from tidings.samplers.checkpoints import Checkpoint, Draws, Sampler, run_in_chunks
 from tidings.samplers.prior import Prior
 from tidings.samplers.space import Space
@@ -23,7 +23,6 @@ MAX_LN_LIKELIHOOD_ERROR = 0.01  # moves no probability by more than 1 %
 MAX_SHORTFALL = 5.0  # in ln L, of the best sample below the peak; thousands of samples come nearer
 ATTEMPTS = 4
 _LOWEST, _SCREENED, _TESTED = 100, 4000, 24  # samples; see `_likelihood_error`
-log = logging.getLogger("tidings")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """From the data to a small likelihood that holds around the peak: search, anneal, and place the nodes."""
 
-import logging
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +10,7 @@ from tidings.detectors.data import Data
 from tidings.errors import CheckError, TidingsError
 from tidings.likelihood.binning import Peak, SummaryData
 from tidings.likelihood.search import search
+from tidings.progress import log
 from tidings.samplers.peak import find_peak
 from tidings.samplers.prior import Prior
 from tidings.samplers.space import Space
@@ -28,7 +28,6 @@ _WALKERS, _WALKERS_PER_DIMENSION = 200, 40
 # Nodes are placed for a cloud that is wider than the posterior: warm walkers, and then a few cold ones.
 _WARM_BETA, _WARM, _COLD = 0.3, 128, 32
 _ASTRAY = 30.0  # in ln L, or half of it: at a low SNR warm walkers leave the peak, and would only waste nodes
-log = logging.getLogger("tidings")
 
 
 @dataclass(frozen=True)

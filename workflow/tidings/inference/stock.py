@@ -4,7 +4,6 @@ It is the reference for correctness, and the way to calibration errors and to LA
 """
 
 import copy
-import logging
 import pickletools
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from bilby.gw.prior import UniformInComponentsChirpMass, UniformInComponentsMass
 from tidings.errors import CheckError, TidingsError
 from tidings.inference import stock_likelihood
 from tidings.inference.likelihood import CompiledLikelihood
+from tidings.progress import log
 from tidings.samplers.prior import Prior
 from tidings.samplers.prior_file import tabulate
 from tidings.settings import Run
@@ -128,7 +128,7 @@ def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folde
         raise TidingsError(f"bilby_options: {options['sampler']} has no option '{unknown[0]}'.")
     for saved in folder.glob("*resume.pickle"):
         if not _is_whole(saved):
-            logging.getLogger("tidings").warning("The checkpoint %s is damaged: starting afresh", saved)
+            log.warning("The checkpoint %s is damaged: starting afresh", saved)
             saved.unlink()
     result = sampler.run_sampler()
     result.samples_to_posterior(likelihood, narrowed)

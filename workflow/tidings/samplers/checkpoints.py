@@ -1,6 +1,5 @@
 """Samplers advance in chunks. Each is seeded by its number, so a resumed run repeats an uninterrupted one."""
 
-import logging
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +9,10 @@ import numpy as np
 
 from tidings.arrays import Array
 from tidings.files import DAMAGE, atomic
+from tidings.progress import Progress, log
 from tidings.samplers.space import Walkers
 
 State = dict[str, Array]
-log = logging.getLogger("tidings")
 
 
 @dataclass(frozen=True)
@@ -68,14 +67,12 @@ def run_in_chunks(sampler: Sampler, seed: tuple[int, ...], checkpoint: Checkpoin
         state = sampler.start(rng(0)) | {"chunk": np.array(0), "done": np.array(False)}
     else:
         log.info("Resuming from chunk %d", state["chunk"])
-    saved = reported = time.monotonic()
+    saved, progress = time.monotonic(), Progress()
     try:
         while not state["done"]:
             chunk = int(state["chunk"]) + 1
             state = state | sampler.advance(state, rng(chunk)) | {"chunk": np.array(chunk)}
-            if time.monotonic() - reported > 2:
-                log.info(sampler.progress(state))
-                reported = time.monotonic()
+            progress(sampler.progress(state))
             # The last state is saved too, or an interruption of what follows would lose it.
             if checkpoint and (state["done"] or time.monotonic() - saved >= checkpoint.seconds):
                 checkpoint.save(state)

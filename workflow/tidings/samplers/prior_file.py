@@ -1,26 +1,22 @@
 """From a Bilby prior file to a `Prior`. What cannot be honoured is refused by name."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import bilby
 import numpy as np
 from bilby.core.prior import Constraint, DeltaFunction, PriorDict, Uniform
 
-from tidings.arrays import Numeric
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
 from tidings.samplers.prior import CELLS, Marginal, Prior
 from tidings.settings import Run
-from tidings.waveforms import binary
-from tidings.waveforms.parameters import COMPONENT_TIDES, EXTRINSIC, MASSES, NAMES, SPINS, TIDES, TILDE_TIDES
+from tidings.waveforms import binary, parameters
+from tidings.waveforms.parameters import COMPONENT_TIDES, TIDES, TILDE_TIDES, Form, as_in_bilby, forms
 
-Map = Callable[[Numeric], Numeric]
 _TAIL = 1e-12  # probability left out at an unbounded end
 _SHARPEST = 0.02  # probability in one cell: a Gaussian of 20 cells' σ
 _LIMITS = {"mass_ratio": (1e-3, 1), "chi_1": (-1, 1), "chi_2": (-1, 1), "eccentricity": (0, 1)}
 _ANGLES = {"ra": 2 * np.pi, "dec": np.pi / 2, "theta_jn": np.pi, "psi": 2 * np.pi}  # their greatest sizes
-_ALIASES = {"cos_theta_jn": "theta_jn", "sin_dec": "dec"}
 
 
 def read_priors(path: Path, overrides: dict[str, float | str | None]) -> PriorDict:
@@ -77,33 +73,28 @@ def priors_of(run: Run, truth: dict[str, float], epoch: float) -> PriorDict:
     return priors
 
 
-def _variable(name: str, epoch: float) -> tuple[str, Map, Map]:
-    """Our name for one of Bilby's parameters, the map to it, and the map back."""
-    if name == "theta_jn":
-        return "cos_theta_jn", np.cos, np.arccos
-    if name == "dec":
-        return "sin_dec", np.sin, np.arcsin
-    if name == "geocent_time":
-        return "time", lambda t: t - epoch, lambda t: t + epoch
+def _form(name: str, epoch: float) -> Form:
+    if name in forms(epoch):
+        return forms(epoch)[name]
     if name == "symmetric_mass_ratio":
-        return "mass_ratio", lambda eta: binary.mass_ratio(np.clip(eta, 0, 0.25)), binary.symmetric_mass_ratio
-    if name not in NAMES or name == "time":
+        return Form("mass_ratio", lambda eta: binary.mass_ratio(np.clip(eta, 0, 0.25)), binary.symmetric_mass_ratio)
+    if name not in parameters.NAMES or name == "time":
         raise TidingsError(
             f"The prior on '{name}' cannot be honoured. Tidings takes detector-frame masses, aligned spins "
             "(chi_1, chi_2), tides, eccentricity, luminosity_distance, theta_jn, psi, ra, dec and geocent_time."
         )
-    return name, np.asarray, np.asarray
+    return Form(name)
 
 
-def _tabulate(name: str, prior: bilby.core.prior.Prior, forward: Map, back: Map) -> Marginal:
+def _tabulate(name: str, prior: bilby.core.prior.Prior, form: Form) -> Marginal:
     values = np.array(prior.rescale(np.linspace(0, 1, CELLS + 1).clip(_TAIL, 1 - _TAIL)), float)
     for end, bound in ((0, prior.minimum), (-1, prior.maximum)):
         values[end] = bound if np.isfinite(bound) else values[end]
-    quantiles = np.sort(forward(values))
+    quantiles = np.sort(form.forward(values))
     is_logarithmic = name == "luminosity_distance" and quantiles[0] >= 0
     cells = np.linspace(quantiles[0], quantiles[-1], CELLS + 1)
     cells = np.geomspace(1 + cells[0], 1 + cells[-1], CELLS + 1) - 1 if is_logarithmic else cells
-    edges = back(cells)
+    edges = form.back(cells)
     mass = np.abs(np.diff(prior.cdf(edges)))
     # Differences of the CDF lose their digits in a far tail, and at GPS times.
     midpoint = prior.prob((edges[1:] + edges[:-1]) / 2) * np.abs(np.diff(edges))
@@ -119,18 +110,18 @@ def _tabulate(name: str, prior: bilby.core.prior.Prior, forward: Map, back: Map)
 
 
 def _require_complete(prior: Prior) -> None:
-    def require(group: tuple[str, ...], *forms: tuple[str, ...]) -> None:
+    def require(group: tuple[str, ...], *choices: tuple[str, ...]) -> None:
         given = [name for name in group if prior.has(name)]
-        if set(given) not in [set(form) for form in forms]:
-            wanted = ", or on ".join(" and ".join(_ALIASES.get(name, name) for name in form) for form in forms)
+        if set(given) not in [set(form) for form in choices]:
+            wanted = ", or on ".join(" and ".join(as_in_bilby(name)[0] for name in form) for form in choices)
             found = f" It has {', '.join(given)}; a further one can only be a Constraint." if given else ""
             raise TidingsError(f"The run needs a prior or a fixed value on {wanted}.{found}")
 
-    require(MASSES, ("chirp_mass", "mass_ratio"), ("mass_1", "mass_2"))
-    require(SPINS, ("chi_1", "chi_2"))
+    require(parameters.MASSES, ("chirp_mass", "mass_ratio"), ("mass_1", "mass_2"))
+    require(parameters.SPINS, ("chi_1", "chi_2"))
     if prior.family is None:
         require(TIDES, COMPONENT_TIDES, TILDE_TIDES)
-    for name in (*EXTRINSIC, "time"):
+    for name in (*parameters.EXTRINSIC, "time"):
         require((name,), (name,))
     for name, (least, most) in _LIMITS.items():
         low, high = prior.bounds(name)
@@ -167,7 +158,7 @@ def tabulate(priors: PriorDict, epoch: float, redshift: float | None = None, fam
             continue
         if name in _ANGLES and any(_ANGLES[name] + 0.01 < abs(end) < np.inf for end in (entry.minimum, entry.maximum)):
             raise TidingsError(f"The prior on {name} passes ± {_ANGLES[name]:.3f}. Angles are in radians.")
-        ours, forward, back = _variable(name, epoch)
+        ours, forward, _ = form = _form(name, epoch)
         if isinstance(entry, Constraint):
             low, high = sorted(forward(np.array([entry.minimum, entry.maximum], float)))
             before = prior.constraints.get(ours, (low, high))
@@ -177,7 +168,7 @@ def tabulate(priors: PriorDict, epoch: float, redshift: float | None = None, fam
         elif isinstance(entry, DeltaFunction):
             prior.fixed[ours] = float(forward(entry.peak))
         else:
-            prior.marginals[ours] = _tabulate(name, entry, forward, back)
+            prior.marginals[ours] = _tabulate(name, entry, form)
     if not prior.has("eccentricity"):
         prior.fixed["eccentricity"] = 0.0
     _require_complete(prior)

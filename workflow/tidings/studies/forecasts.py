@@ -1,6 +1,5 @@
 """Forecasts with their tables and figures. `tidings.forecast` holds the method."""
 
-import logging
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from tidings.files import require_new
 from tidings.forecast import critical, population
 from tidings.forecast.fast import FastEvidence
 from tidings.forecast.settings import Forecast
+from tidings.progress import log
 from tidings.studies.outputs import Outputs, write
 
 _SOURCE = b"mass_1,mass_2,chi_1,chi_2,snr,critical_eccentricity,"
@@ -27,7 +27,6 @@ _HEADERS = {
     "verdicts": b"events,true_is_best,",
 }
 _UNFOUND = "%d of %d signals are too faint or too eccentric for a circular template to find, and favour no model."
-log = logging.getLogger("tidings")
 
 
 def forecast_files(folder: Path) -> list[Path]:

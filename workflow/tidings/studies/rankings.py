@@ -1,6 +1,5 @@
 """From each model's stored evidence to Bayes factors."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ import pandas as pd
 from tidings.evidence.event import Estimate
 from tidings.evidence.ranking import JOINT, BayesFactor, compare, describe_repeat, stack
 from tidings.figures.bayes_factors import MOST_GROUPS, bar_chart
+from tidings.progress import log
 from tidings.settings import Run
 from tidings.studies.outputs import write
 from tidings.studies.runs import read_evidence
@@ -44,7 +44,7 @@ class StoredEvidence:
         seen: dict[str, str] = {}
         for event in events:
             if (earlier := seen.setdefault(self.first_analysis.get(event, event), event)) != event:
-                logging.getLogger("tidings").warning(describe_repeat(event, earlier))
+                log.warning(describe_repeat(event, earlier))
         return pd.DataFrame(rows + stack(rows) if len(seen) == len(events) > 1 else rows)
 
 

@@ -4,7 +4,7 @@ Compiled code holds a source as one row of numbers, called a point, so that `poi
 Names are Bilby's, except that two angles are stored as their sine or cosine, and time is counted from the epoch.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +49,30 @@ EXTRINSIC = ("luminosity_distance", "cos_theta_jn", "psi", "ra", "sin_dec")
 UNPLACED = dict.fromkeys((*EXTRINSIC, "time"), 0.0)
 
 
+class Form(NamedTuple):
+    """How a point holds one of Bilby's parameters."""
+
+    name: str
+    forward: Callable[[Numeric], Numeric] = np.asarray  # from Bilby's value
+    back: Callable[[Numeric], Numeric] = np.asarray
+
+
+def forms(epoch: float = 0.0) -> dict[str, Form]:
+    """Bilby's parameters that a point holds in another form."""
+    return {
+        "theta_jn": Form("cos_theta_jn", np.cos, np.arccos),
+        "dec": Form("sin_dec", np.sin, np.arcsin),
+        "geocent_time": Form("time", lambda time: time - epoch, lambda time: time + epoch),
+    }
+
+
+def as_in_bilby(name: str, values: Numeric = 0.0, epoch: float = 0.0) -> tuple[str, Numeric]:
+    """One of a point's parameters under the name, and in the form, that users know."""
+    others = {form.name: (theirs, form.back) for theirs, form in forms(epoch).items()}
+    theirs, back = others.get(name, (name, np.asarray))
+    return theirs, back(np.asarray(values))
+
+
 def columns(names: Iterable[str]) -> list[int]:
     return [NAMES.index(name) for name in names]
 
@@ -69,12 +93,7 @@ def to_points(parameters: Mapping[str, Numeric], epoch: float = 0.0) -> Array:
         p["lambda_tilde"], p["delta_lambda_tilde"] = binary.tides_to_tilde(p["lambda_1"], p["lambda_2"], q)
     else:
         p["lambda_1"], p["lambda_2"] = binary.tides_from_tilde(p["lambda_tilde"], p["delta_lambda_tilde"], q)
-    if "theta_jn" in p:
-        p["cos_theta_jn"] = np.cos(p["theta_jn"])
-    if "dec" in p:
-        p["sin_dec"] = np.sin(p["dec"])
-    if "geocent_time" in p:
-        p["time"] = p["geocent_time"] - epoch
+    p |= {form.name: form.forward(p[theirs]) for theirs, form in forms(epoch).items() if theirs in p}
     return np.column_stack(np.broadcast_arrays(*(np.asarray(p[name]) * 1.0 for name in NAMES)))
 
 
@@ -82,9 +101,8 @@ def from_points(points: Array, epoch: float = 0.0) -> dict[str, Array]:
     """The parameters of points, under Bilby's names."""
     p = dict(zip(NAMES, points.T, strict=True))
     p["symmetric_mass_ratio"] = binary.symmetric_mass_ratio(p["mass_ratio"])
-    p["theta_jn"] = np.arccos(p["cos_theta_jn"])
-    p["dec"] = np.arcsin(p.pop("sin_dec"))
-    p["geocent_time"] = epoch + p.pop("time")
+    p |= {theirs: form.back(p[form.name]) for theirs, form in forms(epoch).items()}
+    del p["sin_dec"], p["time"]  # Bilby knows neither
     return p
 
 
