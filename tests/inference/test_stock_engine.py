@@ -1,11 +1,13 @@
+import bilby
 import numpy as np
 import pytest
 from conftest import SHORT, run_of, tidings
 from simulated_strain import strain
 
-from tidings.errors import TidingsError
+from tidings.errors import CheckError, TidingsError
 from tidings.inference.result import read_result
 from tidings.inference.run import sample
+from tidings.waveforms import lal
 
 BRIEF = {"minimum_frequency": 80, "injection": {"snr": 15}, "sampler": "dynesty"}
 STOCK = {"engine": "bilby", "live_points": 120, "bilby_options": {"naccept": 3}}
@@ -45,7 +47,7 @@ def test_an_nrtidal_run_with_calibration_goes_through_evidence(recorded, tmp_pat
     f = np.geomspace(10, 4000, 50)
     np.savetxt(tmp_path / "envelope.txt", np.column_stack([f, *np.outer([1, 0, 0.99, -0.01, 1.01, 0.01], np.ones(50))]))
     detectors = {"H1": {"calibration": {"envelope": str(tmp_path / "envelope.txt"), "correction": "data", "nodes": 4}}}
-    changes = {"waveform": {"approximant": "IMRPhenomD_NRTidalv2"}, "detectors": detectors, "time_window": 0.03}
+    changes = {"waveform": {"approximant": "IMRPhenomXAS_NRTidalv3"}, "detectors": detectors, "time_window": 0.03}
     changes |= {
         "priors": {"chirp_mass": 1.21672868, "mass_ratio": 0.5},
         "live_points": 70,
@@ -62,6 +64,23 @@ def test_an_nrtidal_run_with_calibration_goes_through_evidence(recorded, tmp_pat
     }
     assert rows["APR4_EPP"]["method"] == "samples"
     assert rows["APR4_EPP"]["ln_bayes_factor"] > rows["MS1_PP"]["ln_bayes_factor"]
+
+
+@pytest.mark.parametrize("name", ["XAS_NRTidalv3", "XAS_NRTidalv2", "D_NRTidalv2", "Pv2_NRTidalv2"])
+def test_a_band_that_ends_before_the_merger_has_the_time_of_lals_whole_waveform(name):
+    source = dict.fromkeys(("tilt_1", "phi_12", "a_2", "tilt_2", "phi_jl", "theta_jn", "phase"), 0.0)
+    source |= {"mass_1": 1.5, "mass_2": 1.3, "a_1": 0.3, "lambda_1": 200, "lambda_2": 500, "luminosity_distance": 40}
+    source |= {"waveform_approximant": f"IMRPhenom{name}", "reference_frequency": 20.0}
+    whole, f = bilby.gw.source.lal_binary_neutron_star(np.arange(8193.0), **source), np.arange(100.0, 1000)
+    assert lal.through_merger(f, **source, frequencies=f)["plus"] / whole["plus"][100:1000] == pytest.approx(1)
+
+
+def test_a_multiband_likelihood_that_is_off_is_refused_before_it_is_sampled(recorded, tmp_path, monkeypatch):
+    monkeypatch.setattr(lal, "_PAST_MERGER", 0.0)
+    monkeypatch.setattr(bilby.core.sampler, "get_sampler_class", pytest.fail)
+    run = run_of(recorded, waveform={"approximant": "IMRPhenomXAS_NRTidalv3"}, maximum_frequency=1000)
+    with pytest.raises(CheckError, match="multiband ln L scatters"):
+        sample(run, tmp_path / "run.hdf5")
 
 
 @pytest.mark.parametrize(

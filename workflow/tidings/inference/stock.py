@@ -5,11 +5,13 @@ It is the reference for correctness, and the way to calibration errors and to LA
 
 import copy
 import pickletools
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import bilby
 import numpy as np
+import pandas as pd
 from bilby.core.prior import Constraint, Interped, PriorDict
 from bilby.gw.likelihood import MBGravitationalWaveTransient
 from bilby.gw.prior import UniformInComponentsChirpMass, UniformInComponentsMassRatio
@@ -24,6 +26,7 @@ from tidings.settings import Run
 from tidings.waveforms.parameters import at, from_points, to_points
 
 MAX_LN_LIKELIHOOD_ERROR = 0.1  # spread of multiband less full grid; a constant offset leaves the posterior alone
+_TESTED_BEFORE, _TESTED = 8, 40  # points, on the slow full grid
 _DYNESTY = {"sample": "acceptance-walk", "naccept": 20, "check_point_plot": False, "print_method": "interval-20"}
 _DYNESTY["queue_size"] = 1  # Bilby's default of None crashes dynesty on resuming
 
@@ -87,6 +90,15 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
+def _errors(multiband: MBGravitationalWaveTransient, full: bilby.Likelihood, points: pd.DataFrame) -> list[float]:
+    """The multiband ln L less the full grid's, with no prior in either. Refuses a scatter."""
+    plain = partial(MBGravitationalWaveTransient.log_likelihood_ratio, multiband)
+    errors = [plain(dict(point)) - full.log_likelihood_ratio(point) for point in points.to_dict("records")]
+    if not np.std(errors) <= MAX_LN_LIKELIHOOD_ERROR:
+        raise CheckError(f"Bilby's multiband ln L scatters by {np.std(errors):.2g} about the full grid's.")
+    return errors
+
+
 def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folder: Path) -> bilby.result.Result:
     """The compiled search has found the signal. It sets the band and the window in chirp mass, and nothing else."""
     data, prior, cloud = located.data, located.prior, located.local.peak.cloud
@@ -117,6 +129,10 @@ def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folde
     )
     likelihood.mass_priors = mass_priors
     narrowed.fill_priors()  # the likelihood has put a number in place of the phase
+    full = stock_likelihood.full_grid_likelihood(instruments, generator)
+    # Before the hours of sampling, at the search's own points. Calibration is drawn from its prior.
+    found = pd.DataFrame(from_points(located.local.posterior[:_TESTED_BEFORE], data.epoch))
+    _errors(likelihood, full, pd.DataFrame(narrowed.sample(len(found))).assign(**found.filter(narrowed.non_fixed_keys)))
     options = _sampler_options(run)
     known = bilby.core.sampler.get_sampler_class(options["sampler"])
     try:
@@ -136,11 +152,7 @@ def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folde
     posterior = result.posterior
     if mass_priors:
         posterior["log_likelihood"] -= likelihood.ln_mass_prior(posterior)
-    tested = posterior.sample(min(40, len(posterior)), random_state=run.seed)
-    full = stock_likelihood.full_grid_likelihood(instruments, generator)
-    errors = [row["log_likelihood"] - full.log_likelihood_ratio(row) for row in tested.to_dict("records")]
-    if np.std(errors) > MAX_LN_LIKELIHOOD_ERROR:
-        raise CheckError(f"Bilby's multiband ln L scatters by {np.std(errors):.2g} about the full grid's.")
+    errors = _errors(likelihood, full, posterior.sample(min(_TESTED, len(posterior)), random_state=run.seed))
     if np.abs(posterior.get("chirp_mass", middle) - middle).max() > 0.8 * reach and ln_factor < -0.5:
         raise CheckError("The posterior reaches the edge of its window in chirp mass. Give a narrow chirp_mass prior.")
 
