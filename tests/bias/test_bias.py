@@ -69,7 +69,8 @@ def test_fisher_errors_match_differences_of_lal_waveforms(masses, spins, width, 
         )
         return lalsim.SimInspiralChooseFDWaveformSequence(*arguments)[0].data.data
 
-    centre, steps = np.array([values[0] for values in source.truth.values()]), np.diag([1e-7, 1e-6, 1, 1, 1e-5, 1e-5])
+    names = ("chirp_mass", "symmetric_mass_ratio", "lambda_tilde", "delta_lambda_tilde", "chi_1", "chi_2")
+    centre, steps = np.array([source.truth[name][0] for name in names]), np.diag([1e-7, 1e-6, 1, 1, 1e-5, 1e-5])
     h = waveform(centre)
     slopes = [
         (waveform(centre + step) - waveform(centre - step)) / (2 * step.sum()) for step in steps[: 6 if width else 4]

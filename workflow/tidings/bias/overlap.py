@@ -4,7 +4,8 @@
 
 where p_n is the signal's SNR² at node n (see `band`), d_n the same with noise, and a_n the template's amplitude over
 the signal's. This is the sum of `likelihood.kernel` for a known direction, in which a network is one detector. It is
-written again because Newton's method needs each node's term, which that kernel is quicker for not keeping.
+written again because Newton's method needs each node's term. That kernel keeps none, and takes a quarter less time
+for each node.
 """
 
 from typing import NamedTuple

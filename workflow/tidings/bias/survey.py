@@ -4,7 +4,7 @@ Where no template follows the whole signal, each peak is a template that follows
 spoils the low end, and wrong tides the high end. So the climbs start from least-squares fits to ever narrower windows.
 
 Such fits need the signal's unwrapped phase, which only a simulation has. That is what makes this a second finder beside
-`samplers.peak`, kept for speed: it takes SURVEYTIME.
+`samplers.peak`, kept for speed: for the eccentricity paper's source it takes 0.1 to 0.2 ms, and annealing 0.2 s.
 """
 
 import numpy as np

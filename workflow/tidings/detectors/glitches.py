@@ -28,6 +28,7 @@ def inpaint(data: Data, glitches: list[list[tuple[float, float]]]) -> Data:
     """Add the signal within each detector's GPS intervals that makes its noise-weighted data vanish there.
 
     The likelihood then does not depend on what they held, and nothing rings as after a gate (Zackay et al. 2021).
+    Unlike theirs, our ⟨h|h⟩ ignores the hole, so the distance grows by the share of the signal's power that lay in it.
     """
     strain = data.strain.copy()
     for k, intervals in enumerate(glitches):

@@ -4,9 +4,12 @@
 
 Masses, spins, eccentricity and time, θ, are drawn afresh for each model, from a mixture q fitted to its own posterior.
 Sky, orientation and distance (with its redshift) are taken from the run's samples e_i. With θ_i the rest of a sample,
-the weights w = L(θ_i, e_best) / L(θ_i, e_i) make the e_i an unbiased sample of their prior, up to a constant.
+its density is L(θ_i, e_i) π(θ_i) π(e_i). So the weights w = L(θ_i, e_best) / L(θ_i, e_i), at one mean time of arrival,
+leave π(e_i) times a factor free of e_i: the e_i are a sample of their prior, up to a constant that all models share.
 A model that matches a loud signal less well puts it farther away than any sample. Its distances are stretched to suit.
 The error is the scatter of BATCHES batches, each with its own share of the e_i.
+
+Z is the evidence that Ghosh et al. 2021 (arXiv:2104.08681) approximate. This way to integrate it is from no paper.
 """
 
 from typing import NamedTuple

@@ -81,7 +81,7 @@ def _laplace(fit: Overlap, eos: EosTables, y: Array, before: Array) -> float:
     """ln ∫ likelihood × prior over chirp mass and spins. Moves y to their peak.
 
     It takes its own Newton steps: a cell starts so near its peak that one mostly does, on the slopes of its whole row.
-    LAPLACETIME
+    With `newton.climb` in their place, a forecast takes 1.4 to 1.8 times as long.
     """
     step, last, value = fit.vectors[ov.STEP], -np.inf, -np.inf
     for _ in range(20):

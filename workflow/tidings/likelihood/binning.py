@@ -6,10 +6,11 @@ In Gaussian noise of one-sided spectrum S, and with the orbital phase marginaliz
 
 as a ratio to noise alone. In detector k the signal is a product of factors at each frequency:
 
-    h_k(f) = A(f) exp(−i Ψ(f))  ×  F_k / D  ×  exp(−2πi f t_k)
+    h_k(f) = A(f) exp(−i Ψ(f))  ×  F_k / D  ×  exp(−2πi f t_k)  ×  exp(2i φ)
 
-The source's amplitude and phase are in `waveforms.waveform`. The antenna response F_k and the time of arrival t_k are
-in `detectors.network`. `kernel` multiplies and sums them. Calibration errors are left to `inference.stock`.
+The source's amplitude and phase are in `waveforms.waveform`. The complex response F_k, with the inclination, and the
+time of arrival t_k are in `detectors.network`. `kernel` multiplies and sums them, at the orbital phase φ = 0. Only φ
+is marginalized; distance D and time are sampled. Calibration errors are left to `inference.stock_likelihood`.
 
 The ratio of h to a nearby reference waveform is smooth, though both oscillate. So the sums over a million frequencies
 become sums over a few hundred nodes, with weights that hold the data. The papers take the ratio to be linear within
@@ -147,6 +148,9 @@ class SummaryData:
         return overlaps, norms
 
     def ln_likelihood(self, points: Array) -> Array:
-        """The likelihood ratio to noise, marginalized over phase, for each point."""
+        """The likelihood ratio to noise, marginalized over phase, for each point.
+
+        Compiled walks call `samplers.coordinates.ln_likelihood_at` for the same, one point at a time.
+        """
         overlaps, norms = self.inner_products(points)
         return np.log(i0e(np.abs(overlaps))) + np.abs(overlaps) - norms / 2

@@ -3,7 +3,12 @@
     h(f) = amplitude · f^(-7/6) · exp(-i Ψ(f)),    Ψ(f) = coefficients · basis(f)
 
 This is the stationary-phase inspiral, with the amplitude at leading order and the phase to 3.5PN. The source enters the
-phase through the coefficients alone, which makes it the guide of every `Waveform`. Each term names its paper below.
+phase through the coefficients alone, which makes it the guide of every `Waveform`. The terms follow:
+- amplitude: Cutler and Flanagan 1994 (arXiv:gr-qc/9402014);
+- point masses: Buonanno et al. 2009 (arXiv:0907.0700), eq. 3.18;
+- spin-orbit: Bohé et al. 2013 (arXiv:1303.7412); spin-spin, own and mutual: Bohé et al. 2015 (arXiv:1501.01529);
+- tides at 5 and 6PN: Vines et al. 2011 (arXiv:1101.1673); above: Narikawa et al. 2021 (arXiv:2106.09193), eq. 4;
+- eccentricity: Moore et al. 2016 (arXiv:1605.00304), eq. 6.26.
 """
 
 from typing import NamedTuple
@@ -73,7 +78,7 @@ def _quadrupole(deformability: Numeric) -> Numeric:
 
 @formula
 def _spin_terms(x: Numeric, chi: Numeric, quadrupole: Numeric) -> tuple[Numeric, ...]:
-    """The 1.5PN to 3.5PN terms of one star with the fraction x of the total mass (Bohé et al. 2013, 2015)."""
+    """The 1.5PN to 3.5PN terms of one star with the fraction x of the total mass."""
     eta = x * (1 - x)
     s = x * chi
     return (
@@ -90,7 +95,7 @@ def _spin_terms(x: Numeric, chi: Numeric, quadrupole: Numeric) -> tuple[Numeric,
 
 @formula
 def _tidal_terms(x: Numeric, deformability: Numeric) -> tuple[Numeric, ...]:
-    """The 5, 6, 6.5 and 7PN terms of one star (Vines et al. 2011; Narikawa et al. 2021)."""
+    """The 5, 6, 6.5 and 7PN terms of one star."""
     scale = deformability * (x * x) * (x * x)
     leading = scale * (264 * x - 288)
     seventh = -14415613 / 381024 + x * (-57859 / 378 + x * (-209495 / 1512 + x * (965 / 54 - 4 * x)))
@@ -159,7 +164,7 @@ def fill_coefficients(out: Array, model: TaylorF2, point: Array, spinning: bool,
     ln_v = np.log(pi * SOLAR_TIME * PIVOT * total_mass) / 3
     v = np.exp(ln_v)
 
-    # Point masses, to 3.5PN (Buonanno et al. 2009, eq. 3.18); p_k multiplies v^k.
+    # Point masses, to 3.5PN; p_k multiplies v^k.
     p2 = 3715 / 756 + 55 / 9 * eta
     p3 = -16 * pi + 0 * eta
     p4 = 15293365 / 508032 + eta * (27145 / 504 + 3085 / 72 * eta)
