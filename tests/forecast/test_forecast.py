@@ -71,7 +71,7 @@ def test_a_signal_of_which_no_template_follows_half_leaves_a_note():
 
 @pytest.mark.parametrize(
     ("name", "snr_cut", "count", "row"),
-    [("CE", 30, 30, 29), ("ET", 12, 100, 19), ("ET", 12, 100, 10)],
+    [pytest.param("CE", 30, 30, 29, marks=pytest.mark.long), ("ET", 12, 100, 19), ("ET", 12, 100, 10)],
     ids=["near", "in the prior's tail", "too faint for χ²"],
 )
 def test_exact_evidence_finds_a_second_peak(name, snr_cut, count, row):

@@ -83,7 +83,7 @@ def test_a_toy_waveform_has_exact_evidence_from_its_stored_result(tmp_path):
 
 
 def test_a_toy_waveform_has_a_fisher_matrix():
-    data, source = prepare(run_of(RUN))[0].data, Sources.of((2, 1), (15, 1700), 0, 34)
+    data, source = prepare(run_of(SHORT))[0].data, Sources.of((2, 1), (15, 1700), 0, 34)  # for its band and noise
     f, truth = data.frequencies, {name: values[0] for name, values in source.truth.items()} | UNPLACED
     h, steps = toy(f, source.points[0]), {"chirp_mass": 1e-8, "symmetric_mass_ratio": 1e-7, "lambda_tilde": 1e-2}
     slopes = [h, 1j * h, 1j * f * h]  # distance, phase and time
