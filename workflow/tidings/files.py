@@ -63,7 +63,7 @@ def reading(path: Path | str, mend: str = "Copy it again.") -> Iterator[None]:
     """Turn what h5py, NumPy, json and gzip raise on a damaged file into one error that names it."""
     try:
         yield
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         raise
     except DAMAGE as error:
         raise TidingsError(

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -17,8 +17,6 @@ from numba.extending import overload, register_jitable
 
 from tidings.files import PACKAGE, cache_folder
 from tidings.progress import log
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorize; infinities and NaN keep their meaning. Kernels allocate nothing,
 # which lets reference counting go: it would cost as much as the likelihood itself.
@@ -88,7 +86,7 @@ def _signals_held() -> Iterator[None]:
             signal.raise_signal(caught)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and keep the machine code in the user's cache."""
     config: Any = numba.config
     compiled = numba.njit(**_OPTIONS)(function)
@@ -104,12 +102,12 @@ def kernel(function: F) -> F:
     return compiled
 
 
-def formula(function: F) -> F:
+def formula[F: Callable[..., Any]](function: F) -> F:
     """Let kernels call a function, which stays plain Python for other callers."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def subroutine(function: F) -> F:
+def subroutine[F: Callable[..., Any]](function: F) -> F:
     """As `formula`, for a long function with several callers: compiled once and not copied into each."""
     return register_jitable(**_OPTIONS)(function)
 

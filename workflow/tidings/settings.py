@@ -104,7 +104,7 @@ class EosSource(TableFacts):
         path = Path(self.source)
         return self.name or (path.name if path.is_dir() else file_stem(path) if path.is_file() else self.source.upper())
 
-    def is_same(self, other: "EosSource") -> bool:
+    def is_same(self, other: EosSource) -> bool:
         def identity(one: EosSource) -> tuple[object, ...]:
             return [path.resolve() for path in one.files()] or one.source.upper(), one.units, one.density, one.max_mass
 

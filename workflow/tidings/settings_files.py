@@ -5,7 +5,7 @@ The parser is PyYAML, as Snakemake's is, so that a config means the same to both
 
 import difflib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -15,14 +15,13 @@ from tidings.errors import TidingsError
 MAX_SETTINGS_BYTES = 2**24  # a larger file is data, given by mistake
 MAX_SETTINGS_VALUES = 10**6  # aliases can make a small file expand without end
 _PROBLEMS_SHOWN = 8
-M = TypeVar("M", bound=BaseModel)
 
 
 def _all_keys(schema: dict[str, Any]) -> set[str]:
     return {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", {})}
 
 
-def validate(model: type[M], settings: Any, origin: str, folder: Path = Path()) -> M:
+def validate[M: BaseModel](model: type[M], settings: Any, origin: str, folder: Path = Path()) -> M:
     """Check settings against a model; `origin` names them in the error."""
     try:
         return model.model_validate(settings, context={"folder": folder})

@@ -34,7 +34,7 @@ def _nested(row: dict[str, Any]) -> dict[str, Any]:
     return {kind: {name: row.pop(f"{kind}_{name}") for name in _REPORTED} for kind in ("sigma", "bias")} | row
 
 
-def _report_population(table: "pd.DataFrame", out: Path | None) -> Answer:
+def _report_population(table: pd.DataFrame, out: Path | None) -> Answer:
     from tidings.formats.tables import write_csv
 
     for flag, count in table["flag"].value_counts().items():

@@ -19,7 +19,7 @@ def _cells(interval: dict[str, float | None]) -> list[str]:
     return [number(interval[mark]) for mark in ("low", "median", "high")]
 
 
-def _report(found: "Constraints", out: Path | None) -> Answer:
+def _report(found: Constraints, out: Path | None) -> Answer:
     if out:
         from tidings.studies.inference import write_constraints
 

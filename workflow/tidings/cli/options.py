@@ -65,7 +65,7 @@ class EosOptions:
     ] = None
     max_mass: Annotated[Many, Option(metavar="[EOS=]MASS", help="States that heavier stars are black holes.")] = None
 
-    def load(self, sources: list[str]) -> dict[str, "Family"]:
+    def load(self, sources: list[str]) -> dict[str, Family]:
         """Each source's family. A bare --units or --density goes to each that has a use for it, and one must have.
 
         A bare --max-mass is about the one file among them.
@@ -124,7 +124,7 @@ class ObservationOptions:
     ] = False
     seed: Seed = 0
 
-    def events(self) -> Iterator["Event"]:
+    def events(self) -> Iterator[Event]:
         """The events, one at a time, each with the facts that the options give for it or for all."""
         from tidings.evidence.catalog import public_event
         from tidings.evidence.posterior import read_event
@@ -155,12 +155,12 @@ class ObservationOptions:
             facts = (public[name].known_facts if name in public else {"distinct": self.distinct}) | own[name]
             yield read_event(path, validate(Facts, facts, f"The options for {name}"), name)
 
-    def pulsars(self) -> list["Pulsar"]:
+    def pulsars(self) -> list[Pulsar]:
         from tidings.evidence.pulsars import load_pulsars
 
         return load_pulsars(self.pulsar or [], self.nicer or [], self.distinct)
 
-    def load(self, min_max_mass: float | None, out: Path | None, ensemble: Path | None = None) -> "Observations":
+    def load(self, min_max_mass: float | None, out: Path | None, ensemble: Path | None = None) -> Observations:
         """All of them as one likelihood, once it is clear that writing to `out` would replace none."""
         from tidings.constraints.observations import Observations
 

@@ -65,7 +65,7 @@ class Event:
     delta_lambda_tilde: Array | None = None  # none: not in the file, or not under a flat prior
     origin: Origin = field(default_factory=Origin)
     notes: list[str] = field(default_factory=list)
-    likelihood: "StoredLikelihood | None" = None
+    likelihood: StoredLikelihood | None = None
     points: Array | None = None  # the samples in full, where there is a likelihood
 
     @cached_property

@@ -185,7 +185,7 @@ def xray_pulsar(path: Path, name: str | None = None) -> XrayPulsar:
 
 def load_pulsars(radio: Sequence[str], xray: Sequence[Path], distinct: bool = False) -> list[Pulsar]:
     """`distinct` states that pulsars with like masses and radii are different ones."""
-    pulsars: list[Pulsar] = [*map(radio_pulsar, radio), *map(xray_pulsar, xray, names_of(xray))]
+    pulsars: list[Pulsar] = [*map(radio_pulsar, radio), *map(xray_pulsar, xray, names_of(xray), strict=True)]
     for one, other in combinations(pulsars, 2):
         if _are_one(one, other, not distinct):
             reason = " Its NICER samples already hold its radio mass." * (one.method != other.method)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import cycle
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -64,7 +64,6 @@ _STYLE = {
     "hatch.linewidth": 0.5,
     "savefig.dpi": 170,
 }
-T = TypeVar("T")
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -79,13 +78,13 @@ def panels(rows: int, columns: int, size: tuple[float, float], **shared: Any) ->
     return figure, np.ravel(figure.subplots(rows, columns, squeeze=False, **shared))
 
 
-def styled(items: Iterable[T]) -> Iterator[tuple[T, dict[str, Any]]]:
+def styled[T](items: Iterable[T]) -> Iterator[tuple[T, dict[str, Any]]]:
     """Each item with the colour and the line of its place in a series."""
     for item, colour, line in zip(items, cycle(COLOURS), cycle(LINES)):
         yield item, {"color": colour, "linestyle": line}
 
 
-def marked(items: Iterable[T]) -> Iterator[tuple[T, dict[str, Any]]]:
+def marked[T](items: Iterable[T]) -> Iterator[tuple[T, dict[str, Any]]]:
     """As `styled`, with open markers in place of lines."""
     for item, colour, marker in zip(items, cycle(COLOURS), cycle(MARKERS)):
         yield item, {"color": colour, "marker": marker, "fillstyle": "none", "linestyle": ""}

@@ -77,7 +77,7 @@ def run_in_chunks(sampler: Sampler, seed: tuple[int, ...], checkpoint: Checkpoin
             if checkpoint and (state["done"] or time.monotonic() - saved >= checkpoint.seconds):
                 checkpoint.save(state)
                 saved = time.monotonic()
-    except (KeyboardInterrupt, SystemExit):
+    except KeyboardInterrupt, SystemExit:
         if checkpoint:
             checkpoint.save(state)
         raise

@@ -38,7 +38,7 @@ class _CompiledWalk(InternalSampler):
     def to_cube(self, x: Array) -> Array:
         return np.clip((x - self.origin) / self.width, 1e-12, 1 - 1e-12)
 
-    def _new_from_template(self, template_kwargs: dict[str, Any]) -> "_CompiledWalk":
+    def _new_from_template(self, template_kwargs: dict[str, Any]) -> _CompiledWalk:
         return self
 
     def prepare_sampler(self, loglstar: float, nested_sampler: Any, **_: Any) -> list[SamplerReturn]:

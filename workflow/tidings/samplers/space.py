@@ -28,7 +28,7 @@ class Walkers:
     ln_prior: Array
     ln_likelihood: Array
 
-    def __getitem__(self, rows: Array | slice) -> "Walkers":
+    def __getitem__(self, rows: Array | slice) -> Walkers:
         return Walkers(self.x[rows].copy(), self.ln_prior[rows].copy(), self.ln_likelihood[rows].copy())
 
 
