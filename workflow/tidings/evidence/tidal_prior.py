@@ -132,7 +132,7 @@ def find_prior(samples: Samples, facts: Facts, tides: Array | None, lambda_tilde
         if tides[0].max() < ROUNDING:
             samples.notes.append("Λ1 is 0 throughout, so star 1 is a black hole under every model")
             most = (0.0, most[1])
-        beyond = (tides.max(1) > np.add(most, _PRINTING)).any()
+        beyond = any(tides.max(1) > np.add(most, _PRINTING))
     prior = TidalPrior(kind, most)
     if beyond or (lambda_tilde > prior.highest(q) + _PRINTING).any():
         raise samples.error(f"its samples pass the prior's bound of {most[1]:g}. Give the true one with --lambda-max.")

@@ -196,7 +196,7 @@ def _cells(path: Path, lines: list[str], separator: str, decimal: str, width: in
         raise TidingsError(f"{path}: the rows differ in length ({str(error).strip()}). Mend them.") from error
     if separator == " ":
         # With no mark for an empty cell, a short row puts its values under the wrong columns.
-        for row in np.flatnonzero(cells[width - 1].isna()):
+        for row in np.flatnonzero(cells[width - 1].isna()).tolist():
             if len(lines[row].split()) < width:
                 raise _gap(path, row, "lacks a number")
     return [cells[column].to_numpy() for column in cells]
