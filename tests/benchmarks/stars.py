@@ -72,9 +72,10 @@ def ensemble(members, folder):
         np.savetxt(
             folder / f"tables/{i}.dat", np.column_stack(PARAMETRIZATIONS["polytrope"].matter(member)) / MEV_PER_FM3
         )
-    pulsars = ["--nicer", min(data("pulsars").iterdir())]  # the folder holds analyses of one pulsar
+    first, *_, last = sorted(data("pulsars").iterdir())  # not all: one pulsar has two analyses there
+    pulsars = ["--nicer", first, "--nicer", last]
     seconds, memory, summary = tidings("weigh", folder / "tables", "GW170817", "GW190425", *pulsars, "--out", folder)
-    print(f"10,000 tables, two events, a pulsar: {seconds:.0f} s, {memory:.0f} MB, {summary['skipped']} skipped")
+    print(f"10,000 tables, two events, two pulsars: {seconds:.0f} s, {memory:.0f} MB, {summary['skipped']} skipped")
 
 
 if __name__ == "__main__":
