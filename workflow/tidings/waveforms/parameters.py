@@ -94,7 +94,11 @@ def to_points(parameters: Mapping[str, Numeric], epoch: float = 0.0) -> Array:
     else:
         p["lambda_1"], p["lambda_2"] = binary.tides_from_tilde(p["lambda_tilde"], p["delta_lambda_tilde"], q)
     p |= {form.name: form.forward(p[theirs]) for theirs, form in forms(epoch).items() if theirs in p}
-    return np.column_stack(np.broadcast_arrays(*(np.asarray(p[name]) * 1.0 for name in NAMES)))
+    values = [np.asarray(p[name]) for name in NAMES]
+    points = np.empty((np.broadcast(*values).size, len(NAMES)), np.result_type(np.float64, *values))  # may be complex
+    for column, value in enumerate(values):
+        points[:, column] = value
+    return points
 
 
 def from_points(points: Array, epoch: float = 0.0) -> dict[str, Array]:
