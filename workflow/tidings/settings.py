@@ -28,7 +28,11 @@ PAPER_MODELS = (
     "APR4_EPP", "SKI2", "SKI4", "SKI6", "SK272", "SKI3", "SKI5", "MPA1", "MS1B_PP", "MS1_PP",
 )  # fmt: skip
 SAMPLER_KEYS = {"mcmc": ("effective_samples", "temperatures", "maximum_temperature"), "dynesty": ("live_points",)}
-COMPILED_APPROXIMANTS = {"taylorf2"}  # each subclass of `waveforms.waveform.Waveform` adds its name
+LAL_APPROXIMANTS = (
+    "IMRPhenomXAS_NRTidalv3", "IMRPhenomXAS_NRTidalv2", "IMRPhenomD_NRTidalv2", "IMRPhenomD_NRTidal", "IMRPhenomNSBH",
+)  # fmt: skip
+DEFAULT_APPROXIMANT = LAL_APPROXIMANTS[0]
+COMPILED_APPROXIMANTS = ["TaylorF2", *LAL_APPROXIMANTS]  # each subclass of `waveforms.waveform.Waveform` adds its name
 TAYLORF2_KEYS = ("tidal_order", "quadrupoles")
 
 
@@ -66,7 +70,17 @@ def _locate(name: str, info: ValidationInfo) -> str:
     return str(beside) if beside.exists() else name
 
 
+def _spelled(name: str) -> str:
+    return next((known for known in COMPILED_APPROXIMANTS if known.lower() == name.lower()), name)
+
+
+def require_compiled(name: str, purpose: str) -> None:
+    if name not in COMPILED_APPROXIMANTS:
+        raise ValueError(f"{purpose} one of {', '.join(COMPILED_APPROXIMANTS)}, not {name}")
+
+
 Source = Annotated[str, AfterValidator(_locate)]
+Approximant = Annotated[str, AfterValidator(_spelled)]
 Mass = Annotated[float, Field(ge=0.1, le=20)]
 Angle = Annotated[float, Field(ge=-6.2832, le=6.2832)]  # bounded, so that degrees cannot pass for radians
 Declination = Annotated[float, Field(ge=-1.5708, le=1.5708)]
@@ -118,7 +132,7 @@ class EosSource(TableFacts):
 class Injection(Strict):
     """A simulated source. Names and units are Bilby's; the default direction is face-on above Hanford."""
 
-    approximant: str | None = None  # none: the recovery's
+    approximant: Approximant | None = None  # none: the recovery's
     mass_1: Mass | None = None
     mass_2: Mass | None = None
     mass_1_source: Mass | None = None
@@ -199,23 +213,33 @@ def _by_name(detectors: Any) -> Any:
 Detectors = Annotated[dict[str, Detector], BeforeValidator(_by_name), Field(min_length=1)]
 
 
+def implied_approximant(waveform: dict[str, Any]) -> str:
+    """Of settings that name none."""
+    return "TaylorF2" if waveform.keys() & set(TAYLORF2_KEYS) else DEFAULT_APPROXIMANT
+
+
 class WaveformSettings(Strict):
-    approximant: str = "TaylorF2"
+    approximant: Approximant = DEFAULT_APPROXIMANT
     tidal_order: float = 7.0
     eccentricity_frequency: PositiveFloat = 10.0
     quadrupoles: Literal["auto", "love", "black-hole"] = "auto"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_approximant(cls, value: Any) -> Any:
+        return {"approximant": implied_approximant(value)} | value if isinstance(value, dict) else value
 
     @model_validator(mode="after")
     def _known_order(self) -> Self:
         if self.tidal_order not in (5, 6, 6.5, 7):
             raise ValueError("tidal_order is a post-Newtonian order: 5, 6, 6.5 or 7")
-        if self.approximant.lower() != "taylorf2":
+        if self.approximant != "TaylorF2":
             self.require_unset(TAYLORF2_KEYS, f"on {self.approximant}")
         return self
 
     @property
     def is_compiled(self) -> bool:
-        return self.approximant.lower() in COMPILED_APPROXIMANTS
+        return self.approximant in COMPILED_APPROXIMANTS
 
 
 class Run(Strict):
@@ -261,14 +285,16 @@ class Run(Strict):
             raise ValueError("give an injection, or trigger_time, chirp_mass and each detector's strain")
         if self.fix and not self.injection:
             raise ValueError("fix takes values from an injection; for real data give them under priors")
-        if self.engine == "compiled" and (not self.has_compiled_likelihood or self.bilby_options):
-            raise ValueError("calibration, bilby_options and approximants other than TaylorF2 need engine: bilby")
+        if self.engine == "compiled":
+            require_compiled(self.waveform.approximant, "without engine: bilby, the approximant is")
+            if self.is_calibrated or self.bilby_options:
+                raise ValueError("calibration and bilby_options need engine: bilby")
         return self
 
     @model_validator(mode="after")
     def _all_honoured(self) -> Self:
-        if self.injection and self.injected_approximant.lower() not in COMPILED_APPROXIMANTS:
-            raise ValueError(f"injections are made with TaylorF2 alone, not {self.injected_approximant}")
+        if self.injection:
+            require_compiled(self.injected_approximant, "injections are made with")
         for sampler, keys in SAMPLER_KEYS.items():
             if sampler != self.sampler:
                 self.require_unset(keys, f"with sampler: {self.sampler}")

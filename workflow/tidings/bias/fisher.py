@@ -4,9 +4,13 @@ For a template h = A exp(−iΨ) with parameters θ, and each node's SNR² p_n,
 
     Γ_ij = ⟨∂_i h|∂_j h⟩ = Σ_n p_n (∂_i Ψ ∂_j Ψ + ∂_i ln A ∂_j ln A),    covariance = (Γ + diag(1 / prior width²))⁻¹
 
-with time, phase and distance among the θ (Cutler and Flanagan 1994). A signal whose phase exceeds the template's by δΨ
-moves the peak by  Δθ_i = Σ_j covariance_ij Σ_n p_n ∂_j Ψ δΨ  (Cutler and Vallisneri 2007, arXiv:0707.2982; eq. 17 of
-the eccentricity paper). That is linear in what is left of δΨ after the fit, and knows no bounds: see `peak` for both.
+with time, phase and distance among the θ (Cutler and Flanagan 1994). A signal whose phase exceeds the template's by δΨ,
+and whose amplitude does by δA, moves the peak by
+
+    Δθ_i = Σ_j covariance_ij Σ_n p_n (∂_j Ψ δΨ + ∂_j ln A δA / A)
+
+(Cutler and Vallisneri 2007, arXiv:0707.2982; eq. 17 of the eccentricity paper). That is linear in what is left of δΨ
+after the fit, and knows no bounds: see `peak` for both. LAL's models are called here, and not emulated.
 """
 
 from typing import NamedTuple
@@ -36,23 +40,30 @@ class Fisher(NamedTuple):
 
 
 def fisher(analysis: Analysis, band: Band, sources: Sources) -> Fisher:
-    """Errors from the circular waveform, and the bias that the source's eccentricity gives it."""
+    """Errors from the circular waveform, and the bias that the source's eccentricity and its own waveform give it."""
     widths = {"chirp_mass": np.inf, "symmetric_mass_ratio": np.inf, "lambda_tilde": np.inf}
-    widths |= {"delta_lambda_tilde": analysis.delta_lambda_tilde_width if analysis.waveform.tidal_order > 5 else 0}
+    has_delta = analysis.waveform.tidal_order > 5 and not band.waveform.has_black_hole
+    widths |= {"delta_lambda_tilde": analysis.delta_lambda_tilde_width if has_delta else 0}
     widths |= {"chi_1": analysis.spin_width, "chi_2": analysis.spin_width}
     names = [name for name, width in widths.items() if width > 0]
     count, f = len(names), band.frequencies
 
     truth = sources.truth | {"symmetric_mass_ratio": np.minimum(sources.truth["symmetric_mass_ratio"], _HIGHEST_ETA)}
-    (_, signal, power), phases = band.signals(sources), np.empty((len(sources), count + 3, len(f)))
+    signal, template = band.exact(band.injected, sources.points), band.exact(band.waveform, sources.circular_points)
+    power = band.weights(sources.points) * (template[0] / band.inspiral(sources.points)) ** 2
+    power *= (sources.snr**2 / power.sum(1))[:, None]
+    phases = np.empty((len(sources), count + 3, len(f)))
     phases[:, :count], of_amplitude = band.waveform.slopes(f, truth, names)
     phases[:, count], phases[:, count + 1] = 2 * np.pi * f, 1.0
-    np.subtract(signal, band.waveform.emit(f, sources.circular_points)[1], out=phases[:, -1])
+    np.subtract(signal[1], template[1], out=phases[:, -1])
     products = (phases[:, :-1] * power[:, None]) @ phases.swapaxes(1, 2)
     matrix = products[..., :-1] + np.diag([widths[name] ** -2 for name in names] + [0, 0])
     if of_amplitude is not None:  # the distance takes up their mean
         of_amplitude -= of_amplitude @ power[..., None] / power.sum(1)[:, None, None]
-        matrix[:, :count, :count] += (of_amplitude * power[:, None]) @ of_amplitude.swapaxes(1, 2)
+        weighted = of_amplitude * power[:, None]
+        excess = np.divide(signal[0], template[0], out=np.ones_like(power), where=template[0] > 0) - 1
+        matrix[:, :count, :count] += weighted @ of_amplitude.swapaxes(1, 2)
+        products[:, :count, -1:] += weighted @ excess[..., None]
 
     scale = 1 / np.sqrt(np.abs(np.diagonal(matrix, axis1=1, axis2=2)))
     scales = scale[:, :, None] * scale[:, None, :]

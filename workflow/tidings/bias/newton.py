@@ -4,7 +4,7 @@
 
 H is the Hessian without the phase's second derivatives, as in the Gauss-Newton method, and Γ is Fisher's matrix. Both
 are sums over nodes of the phase's slopes. λ falls after a step that climbs, and rises after one that does not.
-A template's amplitude counts in its height, but does not steer the steps.
+A template's amplitude counts in its height, and where `amplitude_steers`, in the gradient.
 """
 
 import numpy as np
@@ -56,7 +56,13 @@ def linearize(fit: Overlap, eos: EosTables, y: Array, size: int) -> None:
     """The phase's slopes at y, and Fisher's matrix."""
     here, moved, power = fit.work[ov.MISFIT], fit.vectors[ov.TRIAL], fit.data[ov.POWER]
     ln_prior, total = ov.template(fit, eos, y, here), ov.snr_squared(fit)
-    lambda_tilde = fit.point[at.lambda_tilde]
+    lambda_tilde, amplitude, steered = (
+        fit.point[at.lambda_tilde],
+        fit.work[ov.AMPLITUDE],
+        len(here) * fit.amplitude_steers,
+    )
+    for n in range(steered):
+        amplitude[n] = fit.waveform.amplitude[n]
     for i in range(size):
         slope, ln_ratio, per_step, mean = fit.slopes[i], 0.0, 0.0, 0.0
         if i == TIME or (i in (CHI_1, CHI_2) and fit.spin_precision == np.inf):
@@ -71,6 +77,9 @@ def linearize(fit: Overlap, eos: EosTables, y: Array, size: int) -> None:
                     break  # else the difference has crossed a jump in Λ, and the other side has none
             for n in range(len(slope)):
                 slope[n] = (slope[n] - here[n]) * per_step
+        for n in range(steered):
+            change = fit.waveform.amplitude[n] / amplitude[n] - 1 if amplitude[n] else 0.0
+            fit.slopes[ov.SIZE + i, n] = change * per_step
         fit.vectors[ov.MASS_PULL, i] = ln_ratio * per_step
         for n in range(len(slope)):
             mean += power[n] * slope[n]
@@ -89,6 +98,8 @@ def differentiate(fit: Overlap, y: Array, size: int) -> None:
         pull = fit.vectors[ov.MASS_PULL, i] - ov.spin_precision(fit, i) * (y[i] - fit.vectors[ov.SPIN_CENTRE, i])
         for n in range(fit.work.shape[1]):
             pull += fit.work[ov.PULL, n] * fit.slopes[i, n]
+        for n in range(fit.work.shape[1] * fit.amplitude_steers):
+            pull += fit.work[ov.AMPLITUDE_PULL, n] * fit.slopes[ov.SIZE + i, n]
         fit.vectors[ov.GRADIENT, i] = pull
     _products(fit, fit.work[ov.CURVATURE], size, fit.matrices[ov.HESSIAN])
 

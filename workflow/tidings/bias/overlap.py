@@ -1,11 +1,11 @@
 """The overlap of circular templates with one signal, and its derivatives, in compiled code.
 
-    z = Σ_n d_n a_n exp(−i (Ψ_n − Ψ_n^signal)) / √(Σ_n p_n a_n² / Σ_n p_n)
+    z = Σ_n d_n a_n exp(−i (Ψ_n − Ψ_n^signal)) / √(Σ_n w_n a_n² / SNR²)
 
-where p_n is the signal's SNR² at node n (see `band`), d_n the same with noise, and a_n the template's amplitude over
-the signal's. This is the sum of `likelihood.kernel` for a known direction, in which a network is one detector. It is
-written again because Newton's method needs each node's term. That kernel keeps none, and takes a quarter less time
-for each node.
+where w_n is a plain inspiral's SNR² at node n (see `band`), and a_n the template's amplitude over that inspiral's. d_n
+is w_n times the signal's own a_n, with noise. This is the sum of `likelihood.kernel` for a known direction, in which a
+network is one detector. It is written again because Newton's method needs each node's term. That kernel keeps none, and
+takes a quarter less time for each node.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidings.arrays import Array, Numeric
-from tidings.bias.band import Band
+from tidings.bias.band import Band, Signals
 from tidings.jit import formula, subroutine
 from tidings.likelihood.kernel import cos_sin
 from tidings.waveforms import binary
@@ -24,10 +24,12 @@ from tidings.waveforms.waveform import WaveformAtNodes, fill, set_guide
 # for a coordinate, the bounds on Λ1 and Λ2 make a box.
 CHIRP_MASS, CHI_1, CHI_2, TIME, ETA, LAMBDA_TILDE, SHARE = _COORDINATES = range(7)
 SIZE = len(_COORDINATES)
-# Rows of Overlap.data: the signal's phase, 1 / its amplitude, p, d, the weights of a least-squares fit, and zeros.
-SIGNAL, PER_AMPLITUDE, POWER, REAL, IMAGINARY, WINDOW, ZERO = _DATA = range(7)
-# Rows of Overlap.work: the template's phase less the signal's, and the height's derivatives in each node's phase.
-MISFIT, CURVATURE, PULL = _WORK = range(3)
+# Rows of Overlap.data: the signal's phase, 1 / the inspiral's amplitude, w, the signal's SNR², d without noise, d, the
+# weights of a least-squares fit, and zeros.
+SIGNAL, PER_AMPLITUDE, WEIGHT, POWER, CLEAN, REAL, IMAGINARY, WINDOW, ZERO = _DATA = range(9)
+# Rows of Overlap.work: the template's phase less the signal's, the height's derivatives in each node's phase and in its
+# ln amplitude, and the amplitude at which slopes are taken.
+MISFIT, CURVATURE, PULL, AMPLITUDE_PULL, AMPLITUDE = _WORK = range(5)
 HESSIAN, FISHER, FACTOR = _MATRICES = range(3)
 GRADIENT, STEP, CLIMBER, SPIN_CENTRE, LOW, HIGH, TRIAL, MASS_PULL, MEAN = _VECTORS = range(9)
 # With amplitude, distance (in a Euclidean volume) and phase integrated out, L ∝ exp(z² / 2) / z⁵ at a matched SNR z.
@@ -52,12 +54,14 @@ class Overlap(NamedTuple):
 
     waveform: WaveformAtNodes
     lambda_max: float
+    has_black_hole: bool
     spin_precision: float  # 1 / width² of the Gaussian prior; infinite for fixed spins
     distance_is_known: bool
+    amplitude_steers: bool  # in Newton's steps, besides the phase
     point: Array  # the template in hand
     data: Array  # (rows, nodes)
     work: Array
-    slopes: Array  # (SIZE, nodes), of the phase
+    slopes: Array  # (2 SIZE, nodes), of the phase and then of ln amplitude
     matrices: Array  # (rows, SIZE, SIZE)
     vectors: Array  # (rows, SIZE)
 
@@ -67,10 +71,19 @@ def new_overlap(band: Band, count: int, spin_width: float, lambda_max: float, di
     vectors, matrices = np.zeros((len(_VECTORS), SIZE)), np.empty((len(_MATRICES), SIZE, SIZE))
     bounds = {CHIRP_MASS: (0.1, np.inf), ETA: (0.02, 0.25), LAMBDA_TILDE: (0, lambda_max), SHARE: (0, 1)}
     vectors[[LOW, HIGH]] = np.transpose([bounds.get(i, (-1, 1)) for i in range(SIZE)])
-    data, work, slopes = (np.zeros((rows, count)) for rows in (len(_DATA), len(_WORK), SIZE))
-    priors = float(lambda_max), float(spin_width**-2 if spin_width else np.inf), distance_is_known
+    data, work, slopes = (np.zeros((rows, count)) for rows in (len(_DATA), len(_WORK), 2 * SIZE))
+    priors = float(lambda_max), band.waveform.has_black_hole, float(spin_width**-2 if spin_width else np.inf)
     waveform = band.waveform.at(band.frequencies[:count])
-    return Overlap(waveform, *priors, np.zeros(len(NAMES)), data, work, slopes, matrices, vectors)
+    steers = distance_is_known and bool(waveform.departure)  # a forecast sums over η, and needs no exact peak
+    return Overlap(
+        waveform, *priors, distance_is_known, steers, np.zeros(len(NAMES)), data, work, slopes, matrices, vectors
+    )
+
+
+def data_rows(signals: Signals) -> Array:
+    """The rows of Overlap.data up to REAL, for signals in no noise: shape (sources, rows, nodes)."""
+    clean = signals.weights * signals.amplitude
+    return np.stack([signals.phase, 1 / signals.inspiral, signals.weights, signals.power, clean, clean], axis=1)
 
 
 @formula
@@ -88,7 +101,11 @@ def snr_squared(fit: Overlap) -> float:
 
 
 @formula
-def free_tides(lambda_tilde: float, share: float, q: float, lambda_max: float) -> tuple[float, float]:
+def free_tides(
+    lambda_tilde: float, share: float, q: float, lambda_max: float, has_black_hole: bool
+) -> tuple[float, float]:
+    if has_black_hole:
+        return 0.0, min(lambda_tilde / binary.tilde_weights(q)[1], lambda_max)
     # Near equal masses the share moves Λ̃'s peak by under 1, yet as √(1 − 4η), on which Newton's method stalls.
     share = 0.5 + (share - 0.5) * min(1.0, 10 * (1 - q))
     return binary.split_tides(lambda_tilde, share, q, lambda_max, lambda_max)[:2]
@@ -123,7 +140,7 @@ def template(fit: Overlap, eos: EosTables, y: Array, misfit: Array) -> float:
         ln_prior = _look_up(eos, eos.ln_prior, mass_1) + _look_up(eos, eos.ln_prior, mass_2)
         ln_prior += np.log(point[at.total_mass] ** 2 / y[CHIRP_MASS])
     else:
-        tides = free_tides(y[LAMBDA_TILDE], y[SHARE], q, fit.lambda_max)
+        tides = free_tides(y[LAMBDA_TILDE], y[SHARE], q, fit.lambda_max, fit.has_black_hole)
     set_tides(point, tides[0], tides[1])
     set_guide(waveform, point)
     fill(waveform, point)
@@ -153,7 +170,7 @@ def _correlate(fit: Overlap, real: Array, imaginary: Array) -> tuple[float, floa
         a = fit.waveform.amplitude[n] * data[PER_AMPLITUDE, n]
         along, across = a * (real[n] * c + imaginary[n] * s), a * (imaginary[n] * c - real[n] * s)
         work[CURVATURE, n], work[PULL, n] = along, across
-        x, y, norm = x + along, y + across, norm + data[POWER, n] * a * a
+        x, y, norm = x + along, y + across, norm + data[WEIGHT, n] * a * a
     return x, y, norm
 
 
@@ -172,7 +189,7 @@ def height_at(fit: Overlap, eos: EosTables, y: Array, unwrapped: bool) -> float:
         for n in range(count):
             misfit = work[MISFIT, n] - mean / total
             work[MISFIT, n], work[CURVATURE, n], work[PULL, n] = misfit, data[WINDOW, n], -data[WINDOW, n] * misfit
-            height -= data[WINDOW, n] * misfit * misfit / 2
+            height, work[AMPLITUDE_PULL, n] = height - data[WINDOW, n] * misfit * misfit / 2, 0.0
         return height
     real, imaginary, norm = _correlate(fit, data[REAL], data[IMAGINARY])
     squared = (real * real + imaginary * imaginary) / norm  # the matched SNR²
@@ -186,6 +203,9 @@ def height_at(fit: Overlap, eos: EosTables, y: Array, unwrapped: bool) -> float:
     for n in range(count):
         along, across = work[CURVATURE, n], work[PULL, n]
         work[CURVATURE, n], work[PULL, n] = along * c + across * s, across * c - along * s
+    for n in range(count * fit.amplitude_steers):
+        a = fit.waveform.amplitude[n] * data[PER_AMPLITUDE, n]
+        work[AMPLITUDE_PULL, n] = work[CURVATURE, n] - scale * squared * data[WEIGHT, n] * a * a
     return height
 
 
@@ -201,4 +221,4 @@ def matched_snr_squared(fit: Overlap, eos: EosTables, y: Array, real: Array, ima
 def lost_overlap(fit: Overlap, eos: EosTables, y: Array) -> float:
     """By how much the template's overlap with the signal alone falls short of SNR²."""
     total = snr_squared(fit)
-    return max(0.0, total - np.sqrt(total * matched_snr_squared(fit, eos, y, fit.data[POWER], fit.data[ZERO])))
+    return max(0.0, total - np.sqrt(total * matched_snr_squared(fit, eos, y, fit.data[CLEAN], fit.data[ZERO])))

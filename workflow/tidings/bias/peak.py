@@ -1,7 +1,7 @@
 """The nonlinear bias: the true peak of the overlap between a signal and circular templates, within physical bounds.
 
 It is the maximum of the likelihood in zero noise, with the spins' prior, and so what a loud signal's posterior tends
-to.
+to. An emulated waveform is climbed twice: the second time with its error taken out at the first peak.
 """
 
 import numpy as np
@@ -16,6 +16,7 @@ from tidings.bias.setup import Sources
 from tidings.bias.survey import HEIGHT, ascend, clear, fit_window, survey
 from tidings.jit import kernel, subroutine
 from tidings.waveforms import binary
+from tidings.waveforms.parameters import UNPLACED, to_points
 
 _GOOD_MATCH = 0.998  # no other peak can beat one that matches this well
 # With spins, more peaks lie along Λ̃, about 400 apart, than the survey finds.
@@ -53,13 +54,13 @@ def _follow_ridge(fit: Overlap, eos: EosTables, truth: Array, peaks: Array) -> N
 
 @kernel
 def _find_peaks(
-    fit: Overlap, eos: EosTables, signals: tuple[Array, ...], truths: Array, least_etas: Array, peaks: Array, out: Array
+    fit: Overlap, eos: EosTables, signals: Array, truths: Array, least_etas: Array, peaks: Array, out: Array
 ) -> None:
-    y, (amplitudes, phases, powers) = fit.vectors[ov.CLIMBER], signals
+    y = fit.vectors[ov.CLIMBER]
     for row in range(len(out)):
-        for n in range(fit.data.shape[1]):
-            fit.data[ov.SIGNAL, n], fit.data[ov.PER_AMPLITUDE, n] = phases[row, n], 1 / amplitudes[row, n]
-            fit.data[ov.POWER, n] = fit.data[ov.REAL, n] = powers[row, n]
+        for k in range(signals.shape[1]):
+            for n in range(fit.data.shape[1]):
+                fit.data[k, n] = signals[row, k, n]
         total, fit.vectors[ov.LOW, ETA] = ov.snr_squared(fit), least_etas[row]
         copy(truths[row], fit.vectors[ov.SPIN_CENTRE])
         spinning = fit.spin_precision < np.inf or truths[row, ov.CHI_1] != 0 or truths[row, ov.CHI_2] != 0
@@ -93,26 +94,37 @@ def _least_etas(sources: Sources) -> Array:
     return binary.symmetric_mass_ratio(np.maximum(*ends))
 
 
-def find_peaks(analysis: Analysis, bands: Bands, sources: Sources) -> dict[str, Array]:
-    """The best circular template for each source, within the bounds of the sampled bias."""
+def _climb(analysis: Analysis, bands: Bands, sources: Sources, anchors: Array) -> dict[str, Array]:
     truths, bounds = true_templates(sources), sources.tidal_bounds(analysis.lambda_max)
     levels, least_etas, peaks = bands.levels(sources), _least_etas(sources), np.empty((len(sources), SIZE + 1))
     for level, bound in set(zip(levels, bounds, strict=True)):
         rows, band = (levels == level) & (bounds == bound), bands.at(level)
-        signals, found = band.signals(sources[rows]), peaks[rows]
-        count = np.flatnonzero(signals[-1].any(0))[-1] + 1
+        signals, found = band.signals(sources[rows], anchors[rows]), peaks[rows]
+        count = np.flatnonzero(signals.weights.any(0))[-1] + 1
         fit = ov.new_overlap(band, count, analysis.spin_width, bound, distance_is_known=True)
-        _find_peaks(fit, FREE_TIDES, signals, truths[rows], least_etas[rows], np.zeros((_PEAKS, SIZE + 1)), found)
+        room = np.zeros((_PEAKS, SIZE + 1))
+        _find_peaks(fit, FREE_TIDES, ov.data_rows(signals), truths[rows], least_etas[rows], room, found)
         peaks[rows] = found
-    q = binary.mass_ratio(peaks[:, ov.ETA])
-    tides = np.vectorize(free_tides)(peaks[:, LAMBDA_TILDE], peaks[:, ov.SHARE], q, bounds)
+    q, has_black_hole = binary.mass_ratio(peaks[:, ov.ETA]), bands.at(0).waveform.has_black_hole
+    tides = np.vectorize(free_tides)(peaks[:, LAMBDA_TILDE], peaks[:, ov.SHARE], q, bounds, has_black_hole)
+    lambda_tilde, delta_lambda_tilde = binary.tides_to_tilde(tides[0], tides[1], q)
     return {
         "chirp_mass": peaks[:, ov.CHIRP_MASS],
         "symmetric_mass_ratio": peaks[:, ov.ETA],
-        "lambda_tilde": peaks[:, LAMBDA_TILDE],
-        "delta_lambda_tilde": binary.tides_to_tilde(tides[0], tides[1], q)[1],
+        "lambda_1": tides[0],
+        "lambda_2": tides[1],
+        "lambda_tilde": lambda_tilde,
+        "delta_lambda_tilde": delta_lambda_tilde,
         "chi_1": peaks[:, ov.CHI_1],
         "chi_2": peaks[:, ov.CHI_2],
         "time": peaks[:, ov.TIME],
         "match": peaks[:, HEIGHT] / sources.snr**2,
     }
+
+
+def find_peaks(analysis: Analysis, bands: Bands, sources: Sources) -> dict[str, Array]:
+    """The best circular template for each source, within the bounds of the sampled bias."""
+    peaks = _climb(analysis, bands, sources, sources.circular_points)
+    if not bands.at(0).waveform.is_emulated:
+        return peaks
+    return _climb(analysis, bands, sources, to_points(peaks | UNPLACED))

@@ -1,10 +1,20 @@
 """The instrument and the analysis for which a bias is computed."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from tidings.settings import Angle, Declination, Detector, Detectors, Injection, Strict, WaveformSettings
+from tidings.settings import (
+    Angle,
+    Approximant,
+    Declination,
+    Detector,
+    Detectors,
+    Injection,
+    Strict,
+    WaveformSettings,
+    require_compiled,
+)
 
 Width = Annotated[float, Field(ge=0, allow_inf_nan=True)]
 
@@ -23,16 +33,26 @@ class Analysis(Strict):
     psi: Angle = 0.0
     minimum_frequency: Annotated[float, Field(ge=2, le=200)] = 20.0
     waveform: WaveformSettings = WaveformSettings(tidal_order=6)
+    injection_approximant: Approximant | None = None  # of the signal; none: the templates'
     # Standard deviations of Gaussian priors. 0 fixes the parameter, and infinity is no prior.
     delta_lambda_tilde_width: Width = 500.0
     spin_width: Width = 0.0
     # Bounds Λ1 and Λ2 in the nonlinear and sampled biases. Default: see `Sources.tidal_bounds`.
     lambda_max: Annotated[float, Field(gt=0)] | None = None
 
+    @field_validator("waveform", mode="before")
+    @classmethod
+    def _papers_approximant(cls, value: Any) -> Any:
+        return {"approximant": "TaylorF2"} | value if isinstance(value, dict) else value
+
+    @property
+    def injected_approximant(self) -> str:
+        return self.injection_approximant or self.waveform.approximant
+
     @model_validator(mode="after")
     def _all_honoured(self) -> Self:
-        if not self.waveform.is_compiled:
-            raise ValueError(f"biases and forecasts are made with TaylorF2 alone, not {self.waveform.approximant}")
+        for name in (self.waveform.approximant, self.injected_approximant):
+            require_compiled(name, "biases and forecasts are made with")
         for detector in self.detectors.values():
             detector.require_unset(("strain", "calibration"), "on a bias or a forecast")
         return self

@@ -8,7 +8,7 @@ import numpy as np
 
 from tidings.arrays import Array, Numeric
 from tidings.waveforms import binary
-from tidings.waveforms.parameters import UNPLACED, at, to_points
+from tidings.waveforms.parameters import UNPLACED, at, circular, to_points
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Sources:
 
     @property
     def circular_points(self) -> Array:
-        return self.points * (np.arange(len(at)) != at.eccentricity)
+        return circular(self.points)
 
     @cached_property
     def truth(self) -> dict[str, Array]:

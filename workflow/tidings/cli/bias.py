@@ -67,11 +67,13 @@ def bias(
         options.Many, Option(metavar="NAME[=asd:FILE]", help="Repeat for a network. Default: H1 in O4.")
     ] = None,
     minimum_frequency: Annotated[float, Option(help="In Hz.")] = 20.0,
-    tidal_order: Annotated[float, Option(help="5, 6, 6.5 or 7 PN.")] = 6.0,
+    approximant: Annotated[str, Option(help="The templates' waveform, such as IMRPhenomXAS_NRTidalv3.")] = "TaylorF2",
+    injection_approximant: Annotated[str | None, Option(help="The signal's waveform. Default: the same.")] = None,
+    tidal_order: Annotated[float | None, Option(help="Of TaylorF2 templates: 5, 6 (the default), 6.5 or 7 PN.")] = None,
     tables: options.EosOptions,
     seed: options.Seed = 0,
 ) -> Answer:
-    """The errors and biases when an eccentric signal is analysed with circular templates."""
+    """The errors and biases when templates ignore a signal's eccentricity, or have another waveform."""
     given = {"mass_1": mass_1, "mass_2": mass_2, "eccentricity": eccentricity, "snr": snr}
     if missing := [name for name, value in (given | {"eos": eos}).items() if value is None and not population]:
         raise TidingsError(f"Give {options.flag(missing[0])}, or a table of sources with --population.")
@@ -98,9 +100,15 @@ def bias(
         sources = Sources.of(masses, tides_of(family, masses), eccentricity, snr, (chi_1 or 0.0, chi_2 or 0.0))
     if spin_width is None and (sources.chi_1.any() or sources.chi_2.any()):
         raise TidingsError("With spins, give their prior: --spin-width 0.05, say, or 0 if they are known.")
+    waveform: dict[str, Any] = {"approximant": approximant, "eccentricity_frequency": eccentricity_frequency}
+    if approximant.lower() == "taylorf2":
+        waveform["tidal_order"] = 6.0 if tidal_order is None else tidal_order
+    elif tidal_order is not None:
+        raise TidingsError(f"--tidal-order has no effect on {approximant}. Leave it out.")
     settings = {
         "minimum_frequency": minimum_frequency,
-        "waveform": {"tidal_order": tidal_order, "eccentricity_frequency": eccentricity_frequency},
+        "waveform": waveform,
+        "injection_approximant": injection_approximant,
         "delta_lambda_tilde_width": delta_lambda_width,
         "spin_width": spin_width or 0.0,
     }
@@ -128,5 +136,8 @@ def bias(
     for name, sigma in answer["sigma"].items():
         truth, shift = number(sources.truth[name][0], ".6g"), answer["bias"][name]
         rows.append([name, truth, number(sigma), number(shift), number(sigma and shift / sigma, ".3g")])
-    note = f"Method {method}; e0 = {eccentricity:g} at {eccentricity_frequency:g} Hz."
+    note = (
+        f"Method {method}; {analysis.waveform.approximant} templates; {analysis.injected_approximant} signal with "
+        f"e0 = {eccentricity:g} at {eccentricity_frequency:g} Hz."
+    )
     return Answer(answer, [tabulate(["parameter", "true", "σ", "bias", "bias / σ"], rows), note])

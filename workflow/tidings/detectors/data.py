@@ -37,7 +37,7 @@ class Data:
 
     def template(self, waveform: Waveform, point: Array, orbital_phase: float) -> Self:
         """What the network records of the source at `point`, in no noise."""
-        amplitude, phase = waveform.emit(self.frequencies, point)
+        amplitude, phase = waveform.exact(self.frequencies, point)
         response, arrivals = response_to(self.network, point)
         phases = phase - 2 * orbital_phase + 2 * np.pi * np.outer(arrivals + self.lead, self.frequencies)
         return replace(self, strain=np.outer(response, amplitude) * np.exp(-1j * phases))

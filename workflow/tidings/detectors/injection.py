@@ -10,7 +10,8 @@ from tidings.errors import TidingsError
 from tidings.settings import Injection, Run
 from tidings.waveforms import binary
 from tidings.waveforms.cosmology import redshift_at
-from tidings.waveforms.parameters import at, to_points
+from tidings.waveforms.models import waveform_named
+from tidings.waveforms.parameters import to_points
 from tidings.waveforms.taylorf2 import require_small_eccentricity
 from tidings.waveforms.waveform import Waveform
 
@@ -46,8 +47,13 @@ def source_parameters(injection: Injection, redshift: float) -> dict[str, float]
     return {name: float(value) for name, value in parameters.items()} | injection.model_dump(include=set(_COPIED))
 
 
-def simulate(run: Run, injection: Injection, waveform: Waveform) -> tuple[Data, dict[str, float]]:
-    """The data that hold the injection, and its parameters. The band ends where the injected waveform does."""
+def simulate(run: Run, injection: Injection, recovery: Waveform) -> tuple[Data, dict[str, float]]:
+    """The data that hold the injection, and its parameters.
+
+    The band ends where the injected waveform does, or at the injection's ISCO if the recovery has no merger.
+    """
+    waveform = waveform_named(run.injected_approximant, recovery.guide)
+    ending = waveform if recovery.is_emulated else recovery
     require_small_eccentricity(waveform.guide, injection.eccentricity, run.minimum_frequency)
     epoch = injection.geocent_time if run.trigger_time is None else run.trigger_time
     if abs(injection.geocent_time - epoch) > run.time_window:
@@ -61,14 +67,16 @@ def simulate(run: Run, injection: Injection, waveform: Waveform) -> tuple[Data, 
         truth = source_parameters(injection, redshift_at(distance) if run.redshift is None else run.redshift)
         truth["luminosity_distance"] = float(distance)
         point = to_points(truth, epoch)[0]
+        if faults := [fault for fault, applies in waveform.faults(point[None]).items() if applies]:
+            raise TidingsError(f"The injection cannot be made: {faults[0]}.")
         shortest = binary.chirp_time(truth["chirp_mass"], run.minimum_frequency) + POST_MERGER
         duration = run.duration or segment_duration(truth["chirp_mass"], run.minimum_frequency)
         if duration < shortest:
             raise TidingsError(f"The signal needs a duration of {shortest:.0f} s or more, or a higher band.")
-        end = min(waveform.end_frequency(point[at.total_mass]), highest)
+        end = min(ending.end_frequency(point[None])[0], highest)
         f = band_bins(run.minimum_frequency, end, duration) / duration
         psd = np.array([curve.at(f) for curve in curves])
-        power = 4 / duration * (waveform.emit(f, point)[0] ** 2 / psd).sum(1)
+        power = 4 / duration * (waveform.exact(f, point)[0] ** 2 / psd).sum(1)
         snr = np.sqrt(np.abs(response_to(network, point)[0]) ** 2 @ power)
         if injection.snr is None or abs(snr / injection.snr - 1) < _SNR_TOLERANCE:
             break

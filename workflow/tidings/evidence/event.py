@@ -75,7 +75,8 @@ class Event:
     @property
     def has_black_hole(self) -> bool:
         """The analysis took star 1 to be one, so no equation of state gives it tides."""
-        return self.tidal_prior is not None and self.tidal_prior.most[0] == 0
+        by_waveform = self.likelihood is not None and self.likelihood.prior.black_hole
+        return by_waveform or (self.tidal_prior is not None and self.tidal_prior.most[0] == 0)
 
     def rng(self, seed: int) -> np.random.Generator:
         """The same for every model, so that their errors are paired; another for each event."""

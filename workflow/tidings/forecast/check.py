@@ -8,7 +8,7 @@ import pandas as pd
 
 from tidings.arrays import Array
 from tidings.bias.band import Band
-from tidings.bias.methods import as_run
+from tidings.bias.methods import ANY_DISTANCE, as_run
 from tidings.bias.setup import Sources
 from tidings.detectors.network import response_to
 from tidings.errors import CheckError
@@ -33,7 +33,7 @@ def _run_of(evidence: FastEvidence, source: Sources, redshift: float, noise_seed
     settings["priors"] |= {
         "chi_1": spin,
         "chi_2": spin,
-        "luminosity_distance": "PowerLaw(alpha=2, minimum=0, maximum=1e5)",
+        "luminosity_distance": ANY_DISTANCE,
     }
     settings["injection"]["noise_seed"] = noise_seed
     changes = {
@@ -47,11 +47,11 @@ def _run_of(evidence: FastEvidence, source: Sources, redshift: float, noise_seed
 
 def _weights(fine: SummaryData, truth: Array, band: Band) -> Array:
     """The run's data on the fast evidence's nodes, summed over detectors as seen from the true direction."""
-    peak = fine.peak_at(truth, truth[None])
-    binned = fine.rebin(band.edges, peak)
-    amplitude, phase = fine.waveform.emit(binned.frequencies, truth)
-    weights = response_to(fine.network, truth)[0] @ binned.terms(amplitude, phase, peak.arrivals)[0]
-    return np.pad(weights, (0, len(band.frequencies) - len(weights)))
+    fine, points = fine.with_waveform(band.injected), truth[None]
+    binned = fine.rebin(band.edges, fine.peak_at(fine.to_model_time(points, back=True)[0], points))
+    count, (response, arrivals) = len(binned.frequencies), response_to(fine.network, truth)
+    amplitude, phase = band.inspiral(points)[0, :count], band.exact(band.injected, points)[1, 0, :count]
+    return np.pad(response @ binned.terms(amplitude, phase, arrivals)[0], (0, len(band.frequencies) - count))
 
 
 def _compare(evidence: FastEvidence, source: Sources, redshift: float, noise_seed: int | None) -> tuple[Array, Array]:

@@ -19,8 +19,11 @@ def parameters(source: OneSource) -> dict[str, float]:
 
 def _ln_factors(evidence: FastEvidence, source: dict[str, Numeric], eccentricity: Array) -> Array:
     masses = source["mass_1"], source["mass_2"]
-    tides = evidence.families[0].deformability(masses[0]), evidence.families[0].deformability(masses[1])
-    ln_evidence = evidence(Sources.of(masses, tides, eccentricity, source["snr"], (source["chi_1"], source["chi_2"])))
+    tides = [evidence.families[0].deformability(mass) for mass in masses]
+    tides[0] *= not evidence.band.injected.has_black_hole
+    ln_evidence = evidence(
+        Sources.of(masses, tuple(tides), eccentricity, source["snr"], (source["chi_1"], source["chi_2"]))
+    )
     return ln_evidence - ln_evidence[:, :1]
 
 

@@ -16,27 +16,46 @@ from tidings.bias.settings import Analysis
 from tidings.bias.setup import Sources
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
+from tidings.forecast.distributions import draw
 from tidings.forecast.laplace import lattice
-from tidings.forecast.models import ln_evidences, tabulate
+from tidings.forecast.models import Models, ln_evidences, tabulate
 from tidings.forecast.settings import Distribution
 from tidings.inference.locate import MIN_LN_LIKELIHOOD
 from tidings.progress import Progress
+from tidings.waveforms.models import waveform_of
 
 _LAMBDA_MAX = 20_000.0  # for the runs that check it; each model sets its own tides
+_TEMPLATES = 1000
+
+
+def _templates(models: Models, mass: Distribution, spin_width: float) -> Array:
+    """Points like those that the evidence visits, for an emulator. A misfit can pull spins far beyond their prior."""
+    rng = np.random.default_rng(0)
+    masses = np.hstack([draw(mass, (2, _TEMPLATES // 2), rng), rng.uniform(mass.low, mass.high, (2, _TEMPLATES // 2))])
+    masses = -np.sort(-masses, axis=0)
+    places = np.rint((masses - mass.low) / (mass.high - mass.low) * (models.tides.shape[2] - 1)).astype(int)
+    tides = models.tides[rng.integers(len(models.tides), size=_TEMPLATES), [[0], [1]], places]
+    spins = rng.normal(0, spin_width, masses.shape) * rng.choice([1, 3, 10], _TEMPLATES)
+    return Sources.of(tuple(masses), tuple(tides), 0.0, 1.0, tuple(spins.clip(-0.99, 0.99))).points
 
 
 class FastEvidence:
     """ln Z of circular recovery under each model, up to a constant for each source.
 
     The prior is `mass` for each star, and a Gaussian of `analysis.spin_width` about zero for each spin. The direction
-    and the redshift are known. Spin quadrupoles are a black hole's, in signal and template alike.
+    and the redshift are known. Where signal and templates are both TaylorF2, spin quadrupoles are a black hole's.
     """
 
     def __init__(self, analysis: Analysis, families: Sequence[Family], mass: Distribution) -> None:
-        waveform = analysis.waveform.model_copy(update={"quadrupoles": "black-hole"})
-        self.analysis = analysis.model_copy(update={"waveform": waveform, "lambda_max": _LAMBDA_MAX})
-        self.families, self.mass, self._bands = families, mass, Bands(self.analysis)
-        self._models, self._lattice, self.band = tabulate(families, mass), lattice(), self._bands.at(0)
+        settings, waveform = analysis.waveform, waveform_of(analysis.waveform)
+        if not waveform.is_emulated and analysis.injected_approximant == waveform.name:
+            settings = settings.model_copy(update={"quadrupoles": "black-hole"})
+        self.analysis = analysis.model_copy(
+            update={"waveform": settings, "lambda_max": waveform.most_tides or _LAMBDA_MAX}
+        )
+        self.families, self.mass, self._models = families, mass, tabulate(families, mass, waveform.has_black_hole)
+        self._bands = Bands(self.analysis, _templates(self._models, mass, analysis.spin_width))
+        self._lattice, self.band = lattice(), self._bands.at(0)
         self.signals, self.unfound, self._progress = 0, 0, Progress()
 
     def band_of(self, source: Sources) -> Band:
@@ -48,15 +67,19 @@ class FastEvidence:
     def of_one(self, source: Sources, redshift: float, weights: Array | np.random.Generator | None) -> Array:
         """`weights` is the data on the nodes of `band_of(source)`, a generator for their noise, or none."""
         band = self.band_of(source)
-        signal = np.concatenate(band.signals(source))
-        count = np.flatnonzero(signal[-1])[-1] + 1
-        amplitude, phase, power = signal[:, :count]
-        if isinstance(weights, np.random.Generator):  # the noise is independent from node to node
-            weights = power + np.sqrt(power.clip(0)) * weights.standard_normal(2 * count).view(complex)
-        weights = power if weights is None else weights[:count]
+        if faults := [fault for fault, applies in band.faults(source.points).items() if applies]:
+            raise TidingsError(
+                f"A source of {source.mass_1[0]:.3g} and {source.mass_2[0]:.3g} M☉ cannot be made: {faults[0]}."
+            )
+        (rows,) = ov.data_rows(band.signals(source))
+        count = np.flatnonzero(rows[ov.WEIGHT])[-1] + 1
         fit = ov.new_overlap(band, count, self.analysis.spin_width, _LAMBDA_MAX, distance_is_known=False)
-        fit.data[[ov.SIGNAL, ov.PER_AMPLITUDE, ov.POWER]] = phase, 1 / amplitude, power
-        fit.data[[ov.REAL, ov.IMAGINARY]] = weights.real, weights.imag
+        fit.data[: len(rows)] = rows[:, :count]
+        if isinstance(weights, np.random.Generator):  # the noise is independent from node to node
+            noise = np.sqrt(fit.data[ov.WEIGHT].clip(0)) * weights.standard_normal(2 * count).view(complex)
+            weights = fit.data[ov.CLEAN] + noise
+        if weights is not None:
+            fit.data[[ov.REAL, ov.IMAGINARY]] = weights.real[:count], weights.imag[:count]
         masses = np.array([self.mass.low, self.mass.high]) * (1 + redshift)
         ln_evidence, loudest = ln_evidences(fit, self._models, self._lattice, true_templates(source)[0], masses)
         if not np.isfinite(ln_evidence).all():

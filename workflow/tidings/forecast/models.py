@@ -40,7 +40,7 @@ class Models(NamedTuple):
     peaks: Array  # room to work
 
 
-def tabulate(families: Sequence[Family], mass: Distribution) -> Models:
+def tabulate(families: Sequence[Family], mass: Distribution, has_black_hole: bool) -> Models:
     masses, tides, owners = np.linspace(mass.low, mass.high, _MASSES), [], []
     for index, family in enumerate(families):
         family.require_tides(masses, "The mass distribution")
@@ -48,7 +48,7 @@ def tabulate(families: Sequence[Family], mass: Distribution) -> Models:
         curves = [family.deformability(masses, (layer + 0.5) / layers) for layer in range(layers)]
         tides += list(itertools.product(curves, curves))
         owners += [index] * layers**2
-    table = np.array(tides)
+    table = np.array(tides) * [[not has_black_hole], [1]]
     has_jumps = np.any(ov.is_jump(table[..., 1:], table[..., :-1]), axis=(1, 2))
     has_jumps |= [len(families[index].branches) > 1 for index in owners]
     peaks = np.zeros((len(tides), _PEAKS, SIZE + 1))

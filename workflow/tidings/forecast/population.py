@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tidings.arrays import Array
+from tidings.arrays import Array, Numeric
 from tidings.bias.band import Band
 from tidings.bias.setup import Sources
 from tidings.bias.source_table import ALIASES, read_columns
@@ -20,6 +20,7 @@ from tidings.waveforms.binary import chirp_mass
 from tidings.waveforms.cosmology import hubble_diagram, redshift_at
 
 _BATCH = 20_000
+_MOST_GAIN = 1.5  # in SNR, that a merger adds to an inspiral
 _MAX_BATCHES_WITHOUT_DETECTION = 20
 
 
@@ -86,6 +87,13 @@ def _from_file(path: Path, forecast: Forecast) -> dict[str, Array]:
     return c
 
 
+def _sources(c: dict[str, Array], band: Band, truth: Family, picks: Numeric) -> Sources:
+    masses = np.array([c["mass_1_source"], c["mass_2_source"]])
+    tides = truth.deformability(masses, picks) * ((masses < masses.max(0)) | (not band.injected.has_black_hole))
+    spins = c["chi_1"], c["chi_2"]
+    return Sources.of(tuple(masses * (1 + c["redshift"])), tuple(tides), c["eccentricity"], c["snr"], spins)
+
+
 def detected_sources(
     forecast: Forecast, band: Band, truth: Family, count: int, rng: np.random.Generator
 ) -> tuple[Sources, Array]:
@@ -98,6 +106,9 @@ def detected_sources(
         masses = np.array([c["mass_1_source"], c["mass_2_source"]]) * (1 + c["redshift"])
         if "snr" not in c:
             c["snr"] = _network_snr(band, masses, c["luminosity_distance"], rng)
+            if band.injected.name != "TaylorF2" and (near := c["snr"] > population.snr_cut / _MOST_GAIN).any():
+                some = _sources({name: column[near] for name, column in c.items()}, band, truth, 0.0)
+                c["snr"][near] *= band.snr_over_inspiral(some.points)
         kept.append(pd.DataFrame(c).query(f"snr >= {population.snr_cut}"))
         found = sum(map(len, kept))
         if (population.file and found < count) or (len(kept) > _MAX_BATCHES_WITHOUT_DETECTION and found < len(kept)):
@@ -108,10 +119,7 @@ def detected_sources(
     table = pd.concat(kept)
     c = {name: column.to_numpy() for name, column in table.iloc[rng.permutation(len(table))[:count]].items()}
     taylorf2.require_small_eccentricity(band.waveform.guide, c["eccentricity"].max(), band.low)
-    masses = np.array([c["mass_1_source"], c["mass_2_source"]])
-    tides = truth.deformability(masses, rng.random(masses.shape))
-    masses = masses * (1 + c["redshift"])
-    return Sources.of(tuple(masses), tuple(tides), c["eccentricity"], c["snr"], (c["chi_1"], c["chi_2"])), c["redshift"]
+    return _sources(c, band, truth, rng.random((2, count))), c["redshift"]
 
 
 def stacked(forecast: Forecast, evidence: FastEvidence) -> Array:

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, field_validator, model_validator
 
 from tidings.bias.settings import Analysis
-from tidings.settings import PAPER_MODELS, EosSource, Mass, Source, Spin, Strict
+from tidings.settings import PAPER_MODELS, EosSource, Mass, Source, Spin, Strict, WaveformSettings, implied_approximant
 
 
 class Distribution(Strict):
@@ -65,12 +65,20 @@ class Forecast(Strict):
 
     true_eos: EosSource
     eos: list[EosSource] = [EosSource(source=name) for name in PAPER_MODELS]
-    analysis: Analysis = Analysis()
+    analysis: Analysis = Analysis(waveform=WaveformSettings())
     mass: Distribution  # of each star, in the source frame: the population's, and the recovery's prior
     factor: Annotated[float, Field(gt=1)] = 100.0  # the Bayes factor that counts as decisive
     source: OneSource | None = None
     population: Population | None = None
     seed: NonNegativeInt = 0
+
+    @field_validator("analysis", mode="before")
+    @classmethod
+    def _default_waveform(cls, value: Any) -> Any:
+        """That of a run, and not the eccentricity paper's."""
+        if isinstance(value, dict) and isinstance(waveform := value.get("waveform", {}), dict):
+            return value | {"waveform": {"approximant": implied_approximant(waveform)} | waveform}
+        return value
 
     def parts(self) -> list[str]:
         asked = {"source": self.source, "maps": self.source and self.source.maps, "population": self.population}
@@ -88,8 +96,8 @@ class Forecast(Strict):
         self.analysis.require_unset(
             ("lambda_max", "delta_lambda_tilde_width"), "on a forecast, whose models set the tides"
         )
-        if self.analysis.waveform.quadrupoles == "love":
-            raise ValueError("a forecast's spin quadrupoles are a black hole's, so they cannot be 'love'")
+        if self.analysis.waveform.quadrupoles == "love" and self.analysis.injected_approximant == "TaylorF2":
+            raise ValueError("a TaylorF2 forecast's spin quadrupoles are a black hole's, so they cannot be 'love'")
         if not 0.5 <= self.mass.low < self.mass.high <= 5:
             raise ValueError("mass must be a range within 0.5 to 5 solar masses")
         if self.analysis.spin_width > 0.2:

@@ -56,7 +56,7 @@ def require_truth_within(prior: Prior, truth: Mapping[str, float], data: Data, w
         if name == "eccentricity" and value == 0:
             continue
         points = to_points(given | {name: np.array([true[name], value])}, epoch)
-        if np.ptp(SummaryData.full_grid(data, waveform).ln_likelihood(points)) > UNMEASURABLE:
+        if np.ptp(SummaryData.full_grid(data, waveform).exact.ln_likelihood(points)) > UNMEASURABLE:
             theirs, values = as_in_bilby(name, [true[name], value], epoch)
             raise TidingsError(
                 f"The injection's {theirs} is {values[0]:.10g}, but the prior fixes it at {values[1]:.10g}. Give it a "

@@ -26,14 +26,14 @@ class CompiledLikelihood(bilby.Likelihood):
 
     def log_likelihood_ratio(self, parameters: Mapping[str, Numeric]) -> Numeric:
         """Takes Bilby's parameter names, with numbers or with arrays."""
-        values = self.local.coarse.ln_likelihood(to_points(parameters, self.data.epoch))
+        values = self.local.exact.ln_likelihood(to_points(parameters, self.data.epoch))
         return values if any(np.ndim(value) for value in parameters.values()) else float(values[0])
 
     @cached_property
     def best_template(self) -> Data:
         """The signal that fits best, in place of the data."""
-        best = self.local.peak.point
-        (overlap,), _ = self.local.coarse.inner_products(best[None])
+        (best,) = self.local.exact.to_model_time(self.local.peak.point[None])
+        (overlap,), _ = self.local.exact.inner_products(best[None])
         return self.data.template(self.grid.waveform, best, -np.angle(overlap) / 2)
 
     def noise_log_likelihood(self) -> float:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from tidings.errors import CheckError, TidingsError
 from tidings.likelihood.binning import Peak, SummaryData
 from tidings.likelihood.search import search
 from tidings.progress import log
+from tidings.samplers.correction import SLACK, exact_summary
 from tidings.samplers.peak import find_peak
 from tidings.samplers.prior import Prior
 from tidings.samplers.space import Space
@@ -23,6 +25,7 @@ MIN_LN_LIKELIHOOD = 25.0  # below this, noise peaks outside the window would mat
 MEND_SEARCH = "Check trigger_time and chirp_mass, or raise chirp_mass_tolerance."
 _FINE_BANDS = 512
 _TOLERANCE = 1e-3  # in ln L, aimed at when nodes are placed
+_WORST = 3  # times that, for the worst point under a model itself
 _TEMPLATES = 20_000  # drawn for the search to pick its bank from
 _WALKERS, _WALKERS_PER_DIMENSION = 200, 40
 # Nodes are placed for a cloud that is wider than the posterior: warm walkers, and then a few cold ones.
@@ -36,10 +39,19 @@ class LocalLikelihood:
 
     fine: SummaryData  # stands in for the data: it holds far beyond the posterior
     coarse: SummaryData  # what the sampler uses
+    exact: SummaryData  # what results hold: the same, unless the sampler's waveform is an emulator
     peak: Peak
-    window: float = WINDOW
-    tolerance: float = _TOLERANCE  # to which `coarse` was binned
-    is_rugged: bool = False
+    window: float
+    tolerance: float  # in ln L, to which the nodes were placed
+    is_rugged: bool
+
+    @classmethod
+    def about(cls, fine: SummaryData, peak: Peak, window: float, tolerance: float, is_rugged: bool) -> Self:
+        """Place the nodes."""
+        is_emulated = fine.waveform.is_emulated
+        coarse = fine.fewest_nodes(peak, tolerance * (SLACK if is_emulated else 1))
+        exact = exact_summary(fine, peak, _WORST * tolerance) if is_emulated else coarse
+        return cls(fine, coarse, exact, peak, window, tolerance, is_rugged)
 
     @property
     def posterior(self) -> Array:
@@ -109,15 +121,16 @@ def locate(
     near = warm.x[warm.ln_likelihood > max(top - _ASTRAY, top / 2)]
     cloud = found.space.points(np.vstack([near[:_WARM], cold.x[:_COLD]]))
 
-    end = waveform.end_frequency(np.median(cloud[:, at.total_mass]))
+    fine, grid = found.fine, grid.with_waveform(found.fine.waveform)
+    (end,) = waveform.end_frequency(np.median(cloud, axis=0)[None])
     if ends_band and end < data.frequencies[-1]:
         data = data.up_to(end)
         grid = grid.between(0, data.frequencies[-1] + 0.5 / data.duration)
         fine = grid.rebin(_FINE_BANDS, start)
     peak, is_rugged = fine.peak_at(found.best, cloud), found.space.is_rugged
-    coarse = fine.fewest_nodes(peak, _TOLERANCE)
+    local = LocalLikelihood.about(fine, peak, RUGGED_WINDOW if is_rugged else WINDOW, _TOLERANCE, is_rugged)
     log.info(
         f"Found the signal: chirp mass {peak.point[at.chirp_mass]:.5f} M☉, SNR {np.linalg.norm(peak.snr):.1f}, "
-        f"band {data.frequencies[0]:g} to {data.frequencies[-1]:.0f} Hz, {len(coarse.frequencies)} nodes"
+        f"band {data.frequencies[0]:g} to {data.frequencies[-1]:.0f} Hz, {len(local.coarse.frequencies)} nodes"
     )
-    return data, grid, LocalLikelihood(fine, coarse, peak, RUGGED_WINDOW if is_rugged else WINDOW, is_rugged=is_rugged)
+    return data, grid, local

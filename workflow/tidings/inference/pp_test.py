@@ -42,7 +42,7 @@ def _is_detected(run: Run, injection: Injection) -> bool:
     """Judged by the best template's matched-filter SNR. A cut on the true SNR would break the test."""
     waveform = recovery_waveform(run)
     data, truth = simulate(run, injection, waveform)
-    at_truth = _matched_snr(SummaryData.full_grid(data, waveform), parameters.to_points(truth, data.epoch))
+    at_truth = _matched_snr(SummaryData.full_grid(data, waveform).exact, parameters.to_points(truth, data.epoch))
     if not MIN_SNR - _MOST_GAIN < at_truth < MIN_SNR:
         return at_truth >= MIN_SNR
     try:

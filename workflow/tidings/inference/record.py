@@ -8,6 +8,7 @@ from typing import Any
 
 import bilby
 import h5py
+import numpy as np
 
 from tidings import FORMAT_VERSION, __version__
 from tidings.files import atomic, sha256
@@ -15,6 +16,7 @@ from tidings.inference.likelihood import CompiledLikelihood
 from tidings.inference.stored import StoredLikelihood
 from tidings.samplers.prior import Prior
 from tidings.settings import Run
+from tidings.waveforms.lal import REFERENCE_FREQUENCY
 from tidings.waveforms.parameters import COMPONENT_TIDES, TIDES
 
 _LIBRARIES = ("bilby", "dynesty", "lalsuite", "numba", "numpy", "scipy")
@@ -32,7 +34,11 @@ def provenance(run: Run) -> dict[str, Any]:
 def conventions(run: Run, likelihood: CompiledLikelihood) -> dict[str, Any]:
     """The physical conventions that the run settled."""
     data = likelihood.data
-    return likelihood.grid.waveform.guide._asdict() | {
+    waveform = likelihood.grid.waveform
+    own = waveform.guide._asdict()
+    if waveform.is_emulated:
+        own = {"eccentricity_frequency": own["eccentricity_frequency"], "reference_frequency": REFERENCE_FREQUENCY}
+    return own | {
         "approximant": run.waveform.approximant,
         "band": [data.frequencies[0], data.frequencies[-1]],
         "duration": data.duration,
@@ -44,11 +50,14 @@ def conventions(run: Run, likelihood: CompiledLikelihood) -> dict[str, Any]:
 def _tidal_prior(prior: Prior) -> dict[str, Any]:
     """What evidence from samples must divide out."""
     tides = {name: marginal for name, marginal in prior.marginals.items() if name in TIDES}
-    if len(tides) == 2 and all(m.is_flat for m in tides.values()) and not prior.constraints.keys() & set(TIDES):
+    cuts = {name: bounds for name, bounds in prior.constraints.items() if name in TIDES}
+    if prior.has_conditional_delta:  # which keeps the prior on Λ̃ flat
+        cuts = {name: bounds for name, bounds in cuts.items() if bounds != (0, np.inf)}
+    if all(m.is_flat for m in tides.values()) and not cuts and len(tides) == 2 - prior.black_hole:
         if "lambda_tilde" in tides and tides["lambda_tilde"].low == 0:
             return {"kind": "flat-tilde", "most": [tides["lambda_tilde"].high] * 2}
         if all(name in COMPONENT_TIDES and marginal.low == 0 for name, marginal in tides.items()):
-            return {"kind": "flat-components", "most": [tides[name].high for name in COMPONENT_TIDES]}
+            return {"kind": "flat-components", "most": [prior.bounds(name)[1] for name in COMPONENT_TIDES]}
     return {"kind": "other"}
 
 
@@ -59,7 +68,9 @@ def write_result(
     record, local = record | {"tidal_prior": _tidal_prior(likelihood.prior)}, likelihood.local
     ours: dict[str, Any] = {"format_version": FORMAT_VERSION, "record": json.dumps(record)}
     if run.has_compiled_likelihood:
-        stored = StoredLikelihood(local.fine, likelihood.prior, local.peak.point, likelihood.data.epoch)
+        stored = StoredLikelihood(
+            local.fine, likelihood.prior, local.exact.to_model_time(local.peak.point[None])[0], likelihood.data.epoch
+        )
         ours["likelihood"] = stored.to_dict()
     result.label, result.outdir, result.meta_data = out.stem, ".", {"tidings": ours}
     content, names = io.BytesIO(), {"__module__": result.__module__, "__name__": type(result).__name__}

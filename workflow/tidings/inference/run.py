@@ -27,10 +27,12 @@ from tidings.inference.plugins import CompiledDynesty, CompiledMCMC
 from tidings.inference.record import conventions, provenance, write_result
 from tidings.inference.stock import sample_stock
 from tidings.samplers.checkpoints import Checkpoint
+from tidings.samplers.prior import Prior
 from tidings.samplers.prior_file import priors_of, reaches_negative_tides, tabulate
 from tidings.settings import Run
+from tidings.waveforms.models import waveform_of
 from tidings.waveforms.taylorf2 import require_small_eccentricity
-from tidings.waveforms.waveform import Waveform, waveform_named, waveform_of
+from tidings.waveforms.waveform import Waveform
 
 _REPORTED = ("chirp_mass", "mass_ratio", "chi_eff", "lambda_tilde", "eccentricity", "luminosity_distance")
 logging.getLogger("bilby").setLevel(logging.WARNING)
@@ -48,11 +50,14 @@ def _prepare(run: Run) -> tuple[CompiledLikelihood, PriorDict, dict[str, float],
     """As `prepare`, with the figures of its checks. The compiled engine finds the signal, whichever will sample it."""
     waveform = recovery_waveform(run)
     if run.injection:
-        data, truth = simulate(run, run.injection, waveform_named(run.injected_approximant, waveform.guide))
+        data, truth = simulate(run, run.injection, waveform)
     else:
         data, truth = read_data(run), {}
     priors = priors_of(run, truth, data.epoch)
-    prior = tabulate(priors, data.epoch, run.redshift, load_family(run.eos) if run.eos else None)
+    family = load_family(run.eos) if run.eos else None
+    prior = tabulate(
+        priors, data.epoch, Prior({}, {}, {}, run.redshift, family, waveform.has_black_hole, waveform.is_emulated)
+    )
     if truth and not run.allow_wrong_prior:
         require_truth_within(prior, truth, data, waveform)
     require_small_eccentricity(waveform.guide, prior.bounds("eccentricity")[1], data.frequencies[0])
@@ -93,7 +98,7 @@ def prepare(run: Run) -> tuple[CompiledLikelihood, PriorDict, dict[str, float]]:
         TidingsError: for bad input, for a run that only the `bilby` engine can make, or if a check fails.
     """
     if not run.has_compiled_likelihood:
-        raise TidingsError("prepare gives only TaylorF2's likelihood, without calibration. For others, use sample.")
+        raise TidingsError("prepare gives only a compiled waveform's likelihood, without calibration. Use sample.")
     return _prepare(run)[:3]
 
 

@@ -23,7 +23,7 @@ from tidings.progress import log
 from tidings.samplers.prior import Prior
 from tidings.samplers.prior_file import tabulate
 from tidings.settings import Run
-from tidings.waveforms.parameters import at, from_points, to_points
+from tidings.waveforms.parameters import COMPONENT_TIDES, at, from_points, to_points
 
 MAX_LN_LIKELIHOOD_ERROR = 0.1  # spread of multiband less full grid; a constant offset leaves the posterior alone
 _TESTED_BEFORE, _TESTED = 8, 40  # points, on the slow full grid
@@ -105,7 +105,7 @@ def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folde
     middle, reach = cloud[:, at.chirp_mass].mean(), max(2 * np.ptp(cloud[:, at.chirp_mass]), 0.001)
     narrowed, mass_priors, ln_factor = _narrowed(priors, prior, middle - reach, middle + reach)
     rng = np.random.default_rng(run.seed)
-    narrowed_tables = tabulate(narrowed, data.epoch, prior.redshift, prior.family)
+    narrowed_tables = tabulate(narrowed, data.epoch, prior)
     ln_factor += narrowed_tables.draw(20_000, rng)[1] - prior.draw(2500, rng)[1]
 
     def with_derived(sample: dict[str, Any]) -> dict[str, Any]:
@@ -119,6 +119,8 @@ def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folde
     for instrument in instruments:
         if calibration := run.detectors[stock_likelihood.site_of(instrument.name)].calibration:
             narrowed.update(stock_likelihood.add_calibration(instrument, calibration))
+    for name in prior.constraints.keys() & set(COMPONENT_TIDES):  # among them those that the waveform needs
+        narrowed[name] = Constraint(*prior.constraints[name], name=name)
     if narrowed.constraint_keys:
         narrowed.conversion_function = with_derived
     bilby.core.utils.random.seed(run.seed)
@@ -131,7 +133,9 @@ def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folde
     narrowed.fill_priors()  # the likelihood has put a number in place of the phase
     full = stock_likelihood.full_grid_likelihood(instruments, generator)
     # Before the hours of sampling, at the search's own points. Calibration is drawn from its prior.
-    found = pd.DataFrame(from_points(located.local.posterior[:_TESTED_BEFORE], data.epoch))
+    found = pd.DataFrame(
+        from_points(located.local.exact.to_model_time(located.local.posterior[:_TESTED_BEFORE]), data.epoch)
+    )
     _errors(likelihood, full, pd.DataFrame(narrowed.sample(len(found))).assign(**found.filter(narrowed.non_fixed_keys)))
     options = _sampler_options(run)
     known = bilby.core.sampler.get_sampler_class(options["sampler"])

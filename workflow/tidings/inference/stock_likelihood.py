@@ -1,4 +1,4 @@
-"""Our data and conventions in stock Bilby and LAL: the compiled engine's reference, and other waveforms."""
+"""Our data and conventions in stock Bilby and LAL: the compiled engine's reference, and its other waveforms."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +11,10 @@ from tidings.arrays import Array
 from tidings.detectors.data import Data
 from tidings.detectors.observatory import interferometers
 from tidings.errors import TidingsError
+from tidings.inference.stock_waveforms import source_model
 from tidings.samplers.prior import Prior
 from tidings.settings import Calibration
-from tidings.waveforms.lal import source_model
+from tidings.waveforms.binary import tides_from_tilde
 from tidings.waveforms.waveform import Waveform
 
 
@@ -62,9 +63,14 @@ def add_calibration(instrument: bilby.gw.detector.Interferometer, calibration: C
 def _conversion(prior: Prior) -> Callable[[dict[str, Any]], tuple[dict[str, Any], list[str]]]:
     def convert(parameters: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         p, added = convert_to_lal_binary_neutron_star_parameters({"eccentricity": 0.0, **parameters})
+        if prior.has_conditional_delta:  # Bilby draws δΛ̃ from its whole prior
+            q = p["mass_2"] / p["mass_1"]
+            delta = prior.physical_delta(p["delta_lambda_tilde"], p["lambda_tilde"], q)
+            p["lambda_1"], p["lambda_2"] = tides_from_tilde(p["lambda_tilde"], delta, q)
         if prior.family is not None:
             stretch = 1 + prior.redshift_at(p["luminosity_distance"])
             p["lambda_1"], p["lambda_2"] = (prior.family.deformability(p[m] / stretch) for m in ("mass_1", "mass_2"))
+            p["lambda_1"] *= not prior.black_hole
         return p, added
 
     return convert

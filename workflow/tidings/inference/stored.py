@@ -13,13 +13,13 @@ from tidings.arrays import Array
 from tidings.detectors.network import Network
 from tidings.eos.family import Branch, Family
 from tidings.errors import TidingsError
-from tidings.likelihood.binning import SummaryData
-from tidings.samplers.peak import find_peak
+from tidings.likelihood.binning import Peak, SummaryData
+from tidings.samplers.peak import PILOT_BANDS, find_peak
 from tidings.samplers.prior import CELLS, Marginal, Prior
 from tidings.waveforms import taylorf2
+from tidings.waveforms.models import waveform_named
 from tidings.waveforms.parameters import NAMES, from_points
 from tidings.waveforms.taylorf2 import TaylorF2
-from tidings.waveforms.waveform import waveform_named
 
 _ROW_OF_FORMAT_1 = (
     "chirp_mass", "mass_ratio", "mass_1", "mass_2", "total_mass", "chi_1", "chi_2", "chi_eff", "lambda_1", "lambda_2",
@@ -36,14 +36,19 @@ class StoredLikelihood:
 
     fine: SummaryData
     prior: Prior
-    best: Array  # the point at the peak
+    best: Array  # the point at the peak, at the model's own origin of time
     epoch: float
 
+    def peak(self, points: Array) -> Peak:
+        """At the emulator's origin of time. `points` are samples of the run."""
+        peak = self.fine.peak_at(self.fine.to_model_time(self.best[None], back=True)[0], points[:200])
+        return peak._replace(cloud=self.fine.rebin(PILOT_BANDS, peak).to_model_time(peak.cloud, back=True))
+
     def maximum(self, points: Array, seed: int = 0) -> dict[str, float]:
-        """The parameters of greatest likelihood within the prior's bounds, sought from the best of the run's points."""
-        start = self.fine.peak_at(points[np.argmax(self.fine.ln_likelihood(points))], points[:200])
-        found = find_peak(self.fine, self.prior, start, _WALKERS, np.random.default_rng(seed), (_FROZEN,))
-        return {name: float(value) for name, value in from_points(found.best, self.epoch).items()}
+        """The parameters of greatest likelihood within the prior's bounds. `points` are samples of the run."""
+        found = find_peak(self.fine, self.prior, self.peak(points), _WALKERS, np.random.default_rng(seed), (_FROZEN,))
+        best = found.fine.to_model_time(found.best[None])[0]
+        return {name: float(value) for name, value in from_points(best, self.epoch).items()}
 
     def to_dict(self) -> dict[str, Any]:
         fine, prior = self.fine, self.prior
@@ -111,5 +116,9 @@ class StoredLikelihood:
             {name: tuple(array(f"constraints/{name}", 2)) for name in group.get("constraints", ())},
             None if np.isnan(number("redshift")) else number("redshift"),
             family,
+            waveform.has_black_hole,
+            waveform.is_emulated,
         )
+        if "time" in prior.fixed:
+            fine = fine.with_waveform(waveform.timed())
         return cls(fine, prior, np.array([best[name] for name in NAMES]), number("epoch"))

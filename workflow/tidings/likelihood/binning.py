@@ -29,10 +29,13 @@ from tidings.detectors.data import Data
 from tidings.detectors.network import Network, response_to
 from tidings.likelihood.bands import ORDER, band_edges, lagrange_bands
 from tidings.likelihood.kernel import Nodes, correlate
+from tidings.waveforms.parameters import at
 from tidings.waveforms.taylorf2 import PIECE, envelope
-from tidings.waveforms.waveform import Waveform
+from tidings.waveforms.waveform import Waveform, unwrapped
 
 _FIRST_BANDS, _MOST_BANDS = 6, 400  # of `fewest_nodes`
+_EXACT_VALUES = 2**21  # of an exact waveform, held at a time
+_NOT_EMITTED = np.empty((0, 0, 0))
 
 
 class Peak(NamedTuple):
@@ -57,6 +60,7 @@ class SummaryData:
     weights: Array  # (detectors, nodes), complex
     power: Array  # (detectors, nodes)
     origins: Array  # (detectors,), in seconds from the epoch
+    is_exact: bool = False  # the inner products are the model's own, at its own origin of time, and not its emulator's
 
     @classmethod
     def full_grid(cls, data: Data, waveform: Waveform) -> Self:
@@ -64,6 +68,14 @@ class SummaryData:
         power = 4 / data.duration / data.psd
         weights = data.strain.conj() * power * np.exp(-2j * np.pi * data.frequencies * data.lead)
         return cls(waveform, data.network, data.frequencies, weights, power, np.zeros(len(weights)))
+
+    @property
+    def exact(self) -> Self:
+        return replace(self, is_exact=True) if self.waveform.is_emulated else self
+
+    def with_waveform(self, waveform: Waveform) -> Self:
+        """The weights hold the data alone, and serve any waveform that is near their reference."""
+        return replace(self, waveform=waveform)
 
     def terms(self, amplitude: Array, phase: Array, arrivals: Array) -> tuple[Array, Array]:
         """Each node's part of ⟨d|h⟩ and of ⟨h|h⟩, for a signal with this amplitude and phase in every detector."""
@@ -75,6 +87,21 @@ class SummaryData:
     def snr_density(self, point: Array) -> Array:
         """Each node's part of the SNR² of a source overhead and face-on at 1 Mpc: (detectors, nodes)."""
         return self.power * self.waveform.emit(self.frequencies, point)[0] ** 2
+
+    def delays(self, points: Array, emitted: Array) -> Array:
+        """By how much the exact waveforms, `emitted`, come later than the emulator's, by least squares."""
+        f, (amplitude, phase) = self.frequencies, self.waveform.emit(self.frequencies, points)
+        power = np.abs(self.power).sum(0) * amplitude**2
+        spread = f - (power @ f / power.sum(1))[:, None]
+        return np.sum(power * spread * unwrapped(f, emitted, phase), 1) / np.sum(power * spread**2, 1) / (2 * np.pi)
+
+    def to_model_time(self, points: Array, emitted: Array | None = None, back: bool = False) -> Array:
+        """An emulator's points at the model's own origin of time; or `back`."""
+        points, waveform = points.copy(), self.waveform
+        if waveform.is_emulated and not waveform.keeps_time:
+            delays = self.delays(points, waveform.exact(self.frequencies, points) if emitted is None else emitted)
+            points[:, at.time] += delays if back else -delays
+        return points
 
     def peak_at(self, point: Array, cloud: Array) -> Peak:
         response, arrivals = response_to(self.network, point)
@@ -137,20 +164,29 @@ class SummaryData:
         room = np.empty((detectors, 3)), np.empty(detectors, complex), np.empty((2, count))
         return Nodes(self.waveform.at(self.frequencies), self.network, weights, np.array(self.origins), *room)
 
-    def inner_products(self, points: Array) -> tuple[Array, Array]:
-        """⟨d|h⟩ at zero orbital phase and ⟨h|h⟩, for each point."""
-        if len(self.frequencies) > PIECE:
-            starts = range(0, len(self.frequencies), PIECE)
-            parts = [self._take(slice(start, start + PIECE)).inner_products(points) for start in starts]
+    def inner_products(self, points: Array, emitted: Array = _NOT_EMITTED) -> tuple[Array, Array]:
+        """⟨d|h⟩ at zero orbital phase and ⟨h|h⟩, for each point. `emitted` is their waveforms, if those are at hand."""
+        f = self.frequencies
+        if self.is_exact and not len(emitted):
+            batches = np.array_split(points, min(len(points), 1 + len(points) * len(f) // _EXACT_VALUES))
+            parts = [self.inner_products(batch, self.waveform.exact(f, batch)) for batch in batches]
+            return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+        if len(f) > PIECE:
+            pieces = (slice(start, start + PIECE) for start in range(0, len(f), PIECE))
+            parts = [self._take(piece).inner_products(points, emitted[..., piece]) for piece in pieces]
             return np.sum([part[0] for part in parts], axis=0), np.sum([part[1] for part in parts], axis=0)
         overlaps, norms = np.empty(len(points), complex), np.empty(len(points))
-        correlate(self.nodes, np.require(points, float, ["C", "W"]), overlaps, norms)
+        correlate(self.nodes, np.require(points, float, ["C", "W"]), np.ascontiguousarray(emitted), overlaps, norms)
         return overlaps, norms
 
-    def ln_likelihood(self, points: Array) -> Array:
+    def ln_likelihood(self, points: Array, emitted: Array = _NOT_EMITTED) -> Array:
         """The likelihood ratio to noise, marginalized over phase, for each point.
 
         Compiled walks call `samplers.coordinates.ln_likelihood_at` for the same, one point at a time.
         """
-        overlaps, norms = self.inner_products(points)
-        return np.log(i0e(np.abs(overlaps))) + np.abs(overlaps) - norms / 2
+        return marginalized(*self.inner_products(points, emitted))
+
+
+def marginalized(overlaps: Array, norms: Array) -> Array:
+    """ln L from ⟨d|h⟩ and ⟨h|h⟩."""
+    return np.log(i0e(np.abs(overlaps))) + np.abs(overlaps) - norms / 2

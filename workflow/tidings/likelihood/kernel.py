@@ -54,8 +54,7 @@ def ln_bessel_i0(x: float) -> float:
 
 @formula
 def inner_products(nodes: Nodes, point: Array) -> tuple[complex, float]:
-    """⟨d|h⟩ at zero orbital phase and ⟨h|h⟩, once the guide, antenna and response of `point` are set."""
-    fill(nodes.waveform, point)
+    """⟨d|h⟩ at zero orbital phase and ⟨h|h⟩, once the waveform, antenna and response of `point` are filled in."""
     f, amplitude, phase = nodes.waveform.frequencies, nodes.waveform.amplitude, nodes.waveform.phase
     weights, signal = nodes.weights, nodes.signal
     overlap, norm, last_lag = 0j, 0.0, np.inf
@@ -79,11 +78,16 @@ def inner_products(nodes: Nodes, point: Array) -> tuple[complex, float]:
 
 
 @kernel
-def correlate(nodes: Nodes, points: Array, overlaps: Array, norms: Array) -> None:
-    """Write the inner products of each point."""
+def correlate(nodes: Nodes, points: Array, emitted: Array, overlaps: Array, norms: Array) -> None:
+    """Write the inner products of each point. Unless `emitted` is empty, it gives their amplitudes and phases."""
     for i in range(len(points)):
         point = points[i]
-        set_guide(nodes.waveform, point)
+        if len(emitted):
+            for n in range(emitted.shape[2]):
+                nodes.waveform.amplitude[n], nodes.waveform.phase[n] = emitted[0, i, n], emitted[1, i, n]
+        else:
+            set_guide(nodes.waveform, point)
+            fill(nodes.waveform, point)
         fill_antenna(nodes.antenna, nodes.network, point[at.ra], point[at.sin_dec], point[at.time])
         fill_response(nodes.response, nodes.antenna, point[at.cos_theta_jn], point[at.psi])
         overlaps[i], norms[i] = inner_products(nodes, point)

@@ -20,7 +20,7 @@ from tidings.likelihood.kernel import Nodes, inner_products, ln_bessel_i0
 from tidings.samplers.prior import PriorTables, at_index, density_at
 from tidings.waveforms import binary
 from tidings.waveforms.parameters import at, set_masses, set_spins, set_tides
-from tidings.waveforms.waveform import set_guide
+from tidings.waveforms.waveform import fill, set_guide
 
 
 class Slots(NamedTuple):
@@ -47,8 +47,9 @@ EXTRINSIC_SLOTS = [slot.amplitude, slot.inclination, slot.polarization, slot.sky
 PERIODIC_SLOTS = (slot.polarization, slot.sky_azimuth)
 # The prior is a density in (Mc, q), in (m1, m2), or in the one mass that is not fixed.
 CHIRP_AND_RATIO, BOTH_MASSES, FIXED_MASS_1, FIXED_MASS_2 = range(4)
-# The two coordinates are (Λ1, Λ2), (Λ̃, Λ1's share of it), (Λ̃, δΛ̃), or each star's pick among a model's twins.
-COMPONENT_TIDES, SHARED_TIDES, TILDE_TIDES, EOS_TIDES, EOS_TIDES_OF_STAR_2 = range(5)
+# The two coordinates are (Λ1, Λ2), (Λ̃, Λ1's share of it), (Λ̃, δΛ̃), (Λ̃, the place of δΛ̃ within its physical range), or
+# each star's pick among a model's twins.
+COMPONENT_TIDES, SHARED_TIDES, TILDE_TIDES, PHYSICAL_TIDES, EOS_TIDES, EOS_TIDES_OF_STAR_2 = range(6)
 
 
 class Coordinates(NamedTuple):
@@ -72,6 +73,7 @@ class Coordinates(NamedTuple):
     shear: Array  # (chirp mass, χ_eff and time; coefficients)
     rotation: Array  # (3, 3)
     eccentricities: Array  # the prior's quantiles
+    deltas: Array  # (δΛ̃ and its prior's cumulative probability; n)
     eos: Array  # (mass, then ln Λ of each layer; masses)
     hubble: Array  # (distance and redshift; n)
 
@@ -147,6 +149,12 @@ def _place_tides(target: Target, a: float, b: float) -> float:
         a, b, jacobian = binary.split_tides(a, b, q, target.prior.high[at.lambda_1], target.prior.high[at.lambda_2])
     elif c.tides == TILDE_TIDES:
         a, b = binary.tides_from_tilde(a, b, q)
+    elif c.tides == PHYSICAL_TIDES:  # the prior on δΛ̃ is normalized within the range
+        least, most = binary.physical_deltas(a, q)
+        least, most = max(least, c.deltas[0, 0]), min(most, c.deltas[0, -1])
+        share = _interpolate(c.deltas, 1, most) - _interpolate(c.deltas, 1, least)
+        jacobian = (most - least) / share if share > 0 else 0.0
+        a, b = binary.tides_from_tilde(a, least + b * (most - least), q)
     elif c.tides >= EOS_TIDES:
         stretch = 1 + _interpolate(c.hubble, 1, point[at.luminosity_distance])
         a = _deformability(c.eos, point[at.mass_1] / stretch, a) * (c.tides == EOS_TIDES)
@@ -199,12 +207,13 @@ def ln_prior_at(target: Target, x: Array) -> float:
         turned, least = point[at.ra] + SIDEREAL_RATE * (point[at.time] - c.centre[at.time]), target.prior.low[at.ra]
         point[at.ra] = least + (turned - least) % (2 * np.pi)
     density = density_at(target.prior, point)
-    return np.log(density * extrinsic * jacobian) if density > 0 else -np.inf
+    return np.log(density * extrinsic * jacobian) if density * jacobian > 0 else -np.inf
 
 
 @formula
 def ln_likelihood_at(target: Target) -> float:
     """The likelihood of the point that `ln_prior_at` has just set."""
+    fill(target.nodes.waveform, target.point)
     overlap, norm = inner_products(target.nodes, target.point)
     return ln_bessel_i0(np.sqrt(overlap.real**2 + overlap.imag**2)) - norm / 2
 

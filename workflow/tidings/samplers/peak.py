@@ -2,6 +2,7 @@
 
 Walkers are annealed in a generous window about a starting template. The window moves and grows until it holds them.
 If it never does, or χ² shows part of the signal out of phase, the likelihood is rugged, and is searched again as such.
+An emulator is fitted again to the walkers, and if that moves the peak, they are annealed again.
 Only the data decide. Annealing takes any prior, and noise; `bias.survey` says why biases and forecasts do without it.
 """
 
@@ -21,9 +22,12 @@ from tidings.samplers.window import RUGGED_WINDOW, WINDOW
 PILOT_BANDS = 64  # enough for a window that has grown
 _ATTEMPTS = 4
 _WEIGHTY = 3.0  # in ln of the posterior, below the highest walker
+_SETTLED = 1.0  # the scatter of the walkers' ln L between two fits of an emulator, below which the peak has stayed
+_COMPARED = 64  # walkers
 
 
 class Annealed(NamedTuple):
+    fine: SummaryData  # with its emulator, if any, fitted to the walkers
     space: Space
     populations: list[Walkers]  # one for each inverse temperature
     best: Array  # the point of greatest likelihood among the coldest
@@ -31,18 +35,16 @@ class Annealed(NamedTuple):
     is_faint: bool
 
 
-def find_peak(
+def _anneal_in_windows(
     fine: SummaryData,
     prior: Prior,
     start: Peak,
     walkers: int,
     rng: np.random.Generator,
-    betas: tuple[float, ...] = (1.0,),
-    first_bands: int = PILOT_BANDS,
-    floor: float = -np.inf,
+    betas: tuple[float, ...],
+    first_bands: int,
+    floor: float,
 ) -> Annealed:
-    """Anneal to the inverse temperatures `betas`. A peak whose ln L is below `floor` is faint, and is not followed."""
-
     def follow(peak: Peak, window: float, is_rugged: bool, bands: int = PILOT_BANDS) -> Annealed:
         for _ in range(_ATTEMPTS):
             space = Space(prior, fine.rebin(bands, peak), peak, window, is_rugged)
@@ -53,7 +55,7 @@ def find_peak(
             heights = space.heights(cold)
             weighty = cold[heights > heights.max() - _WEIGHTY]
             best = space.points(weighty.x[[np.argmax(weighty.ln_likelihood)]])[0]
-            found = Annealed(space, populations, best, space.railing(cold.x), cold.ln_likelihood.max() < floor)
+            found = Annealed(fine, space, populations, best, space.railing(cold.x), cold.ln_likelihood.max() < floor)
             if found.is_faint or not found.railing:
                 break
             peak, window, bands = fine.peak_at(best, peak.cloud), 2 * window, PILOT_BANDS
@@ -67,4 +69,30 @@ def find_peak(
         return follow(start, RUGGED_WINDOW, True)
     if excess_chi_squared(fine, found.best)[0] > 0:
         return follow(fine.peak_at(found.best, start.cloud), max(found.space.window, RUGGED_WINDOW), True)
+    return found
+
+
+def find_peak(
+    fine: SummaryData,
+    prior: Prior,
+    start: Peak,
+    walkers: int,
+    rng: np.random.Generator,
+    betas: tuple[float, ...] = (1.0,),
+    first_bands: int = PILOT_BANDS,
+    floor: float = -np.inf,
+) -> Annealed:
+    """Anneal to the inverse temperatures `betas`. A peak whose ln L is below `floor` is faint, and is not followed."""
+    if "time" in prior.fixed:
+        fine = fine.with_waveform(fine.waveform.timed())
+    for _ in range(_ATTEMPTS):
+        found = _anneal_in_windows(fine, prior, start, walkers, rng, betas, first_bands, floor)
+        if not fine.waveform.is_emulated or found.is_faint:
+            break
+        points = found.space.points(np.vstack([population.x for population in found.populations]))
+        fine, cold = fine.with_waveform(fine.waveform.near(points)), points[-_COMPARED:]
+        change = betas[-1] * (fine.ln_likelihood(cold) - found.fine.ln_likelihood(cold))
+        found, start = found._replace(fine=fine), fine.peak_at(found.best, start.cloud)
+        if np.std(change) < _SETTLED:
+            break
     return found

@@ -14,6 +14,7 @@ from tidings.arrays import Array, Numeric
 from tidings.eos.family import Family
 from tidings.errors import TidingsError
 from tidings.jit import formula
+from tidings.waveforms import binary
 from tidings.waveforms.cosmology import redshift_at
 from tidings.waveforms.parameters import NAMES, TIDES, at, columns, to_points
 
@@ -48,6 +49,12 @@ class Marginal(NamedTuple):
     @property
     def is_flat(self) -> bool:
         return bool(np.ptp(self.density) < 1e-3 * self.density.mean())
+
+    @property
+    def cumulative(self) -> Array:
+        """Values, and the probability below each: shape (2, n)."""
+        table = np.array([self.quantiles, np.linspace(0, 1, CELLS + 1)])
+        return table[:, ::CELLS].copy() if self.is_flat else table
 
     def at(self, values: Array) -> Array:
         """The density within the range."""
@@ -97,6 +104,21 @@ class Prior:
     redshift: float | None = None  # none: from each point's distance
     family: Family | None = None  # if given, it sets the tides
     black_hole: bool = False  # star 1 has no tides, whatever the family says
+    physical_tides: bool = False  # no Λ is negative: at each Λ̃ and q, the prior on δΛ̃ keeps to the range that allows
+
+    @property
+    def has_conditional_delta(self) -> bool:
+        return self.physical_tides and "delta_lambda_tilde" in self.marginals
+
+    def physical_quantiles(self, lambda_tilde: Numeric, q: Numeric) -> Array:
+        """The probabilities of the prior on δΛ̃ below the two ends of its physical range."""
+        return np.interp(binary.physical_deltas(lambda_tilde, q), *self.marginals["delta_lambda_tilde"].cumulative)
+
+    def physical_delta(self, delta: Numeric, lambda_tilde: Numeric, q: Numeric) -> Numeric:
+        """From a draw of δΛ̃ from its whole prior, to one within its physical range."""
+        values, probabilities = self.marginals["delta_lambda_tilde"].cumulative
+        low, high = self.physical_quantiles(lambda_tilde, q)
+        return np.interp(low + (high - low) * np.interp(delta, values, probabilities), probabilities, values)
 
     def has(self, name: str) -> bool:
         return name in self.marginals or name in self.fixed
@@ -151,6 +173,10 @@ class Prior:
             masses = to_points(p | {"lambda_1": 0, "lambda_2": 0})[:, [at.mass_1, at.mass_2]].T
             source_masses = masses / (1 + self.redshift_at(p["luminosity_distance"]))
             p["lambda_1"], p["lambda_2"] = self.family.deformability(source_masses, rng.random(masses.shape))
+            p["lambda_1"] *= not self.black_hole
+        if self.has_conditional_delta:
+            q = p["mass_2"] / p["mass_1"] if "mass_1" in p else p["mass_ratio"]
+            p["delta_lambda_tilde"] = self.physical_delta(p["delta_lambda_tilde"], p["lambda_tilde"], q)
         return to_points(p)
 
     def allows(self, points: Array, also: Iterable[str] = ()) -> Array:

@@ -1,12 +1,12 @@
 """From a Bilby prior file to a `Prior`. What cannot be honoured is refused by name."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import bilby
 import numpy as np
 from bilby.core.prior import Constraint, DeltaFunction, PriorDict, Uniform
 
-from tidings.eos.family import Family
 from tidings.errors import TidingsError
 from tidings.samplers.prior import CELLS, Marginal, Prior
 from tidings.settings import Run
@@ -146,9 +146,29 @@ def _order_masses(prior: Prior) -> None:
     prior.constraints["mass_ratio"] = (low, min(high, 1.0))
 
 
-def tabulate(priors: PriorDict, epoch: float, redshift: float | None = None, family: Family | None = None) -> Prior:
-    """Bilby's priors as tables. They must give each parameter once, in one of its forms."""
-    prior = Prior({}, {}, {}, redshift, family)
+def _keep_tides_physical(prior: Prior) -> None:
+    """For LAL's models other than TaylorF2."""
+    for name in (*COMPONENT_TIDES, "lambda_tilde"):
+        if prior.has(name) and prior.bounds(name)[0] < 0:
+            raise TidingsError(
+                f"The prior on {name} reaches below 0, which only TaylorF2 allows. Start it at 0, or set "
+                "'waveform: {approximant: TaylorF2}'."
+            )
+    if prior.black_hole and prior.family is None and prior.fixed.get("lambda_1") != 0:
+        raise TidingsError(
+            "In this waveform star 1 is a black hole. Set 'priors: {lambda_1: 0, lambda_2: \"Uniform(0, 5000)\"}'."
+        )
+    for name in COMPONENT_TIDES if prior.has("lambda_tilde") else ():
+        low, high = prior.bounds(name)
+        prior.constraints[name] = (max(low, 0.0), high)
+
+
+def tabulate(priors: PriorDict, epoch: float, like: Prior | None = None) -> Prior:
+    """Bilby's priors as tables. They must give each parameter once, in one of its forms.
+
+    What they cannot say, such as the redshift and the equation of state, is taken from `like`.
+    """
+    prior = replace(like, marginals={}, fixed={}, constraints={}) if like else Prior({}, {}, {})
     for name, entry in priors.items():
         if isinstance(entry, bilby.core.prior.JointPrior) or hasattr(entry, "condition_func"):
             raise TidingsError(f"The joint or conditional prior on {name} cannot be honoured. Use independent priors.")
@@ -174,4 +194,6 @@ def tabulate(priors: PriorDict, epoch: float, redshift: float | None = None, fam
     _require_complete(prior)
     if prior.has("mass_1"):
         _order_masses(prior)
+    if prior.physical_tides:
+        _keep_tides_physical(prior)
     return prior

@@ -1,7 +1,7 @@
 """What a sampler explores: the prior and the likelihood within a window about the peak."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from tidings.detectors.network import fill_antenna, fill_response
 from tidings.errors import CheckError
 from tidings.likelihood.binning import Peak, SummaryData
 from tidings.samplers.coordinates import EXTRINSIC_SLOTS, Target, evaluate, slot
-from tidings.samplers.prior import MOST_DRAWS, Prior
+from tidings.samplers.prior import MOST_DRAWS, Marginal, Prior
 from tidings.samplers.window import WINDOW, choose_coordinates
 from tidings.waveforms.parameters import EXTRINSIC, NAMES, at, columns
 from tidings.weights import effective_size, resample
@@ -20,6 +20,14 @@ _NO_POINTS = np.empty((0, len(NAMES)))
 _BATCH = 2**14  # draws from the box at a time
 _FEWEST_DRAWS = 30  # effective ones, from which the window's prior mass is known to 20 %
 _MARGIN = 0.1  # of the window; a third of that in SNR, whose lower end lies near a faint signal's posterior
+_ORIGINS_APART = 0.05  # seconds, by which an emulator's origin of time may be off the model's
+
+
+def _with_wider_time(prior: Prior) -> Prior:
+    """`correction` applies the true prior on time, once it has the model's own origin."""
+    low, high = prior.bounds("time")
+    rest, wider = prior.without(("time",)), Marginal.flat(low - _ORIGINS_APART, high + _ORIGINS_APART)
+    return replace(rest, marginals=rest.marginals | {"time": wider})
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,8 @@ class Space:
     def __init__(
         self, prior: Prior, summary: SummaryData, peak: Peak, window: float = WINDOW, is_rugged: bool = False
     ) -> None:
+        if summary.waveform.is_emulated and "time" in prior.marginals:
+            prior = _with_wider_time(prior)
         self.prior, self.peak, self.window, self.is_rugged = prior, peak, window, is_rugged
         self.prior_power = 0.0 if is_rugged else 1.0
         c, self._windowed = choose_coordinates(prior, summary, peak, window)

@@ -80,6 +80,8 @@ def _tidal_form(prior: Prior) -> tuple[int, Array]:
     if prior.family is not None:
         has_twins = len(prior.family.layers.ln_deformability) > 1
         return co.EOS_TIDES_OF_STAR_2 if prior.black_hole else co.EOS_TIDES, np.array([0, has_twins])
+    if prior.has_conditional_delta:
+        return co.PHYSICAL_TIDES, np.array([prior.bounds("lambda_tilde"), (0, 1)])
     if prior.has("lambda_tilde"):
         return co.TILDE_TIDES, np.array([prior.bounds(name) for name in parameters.TILDE_TIDES])
     bounds = np.array([prior.bounds(name) for name in parameters.COMPONENT_TIDES])
@@ -129,6 +131,7 @@ def choose_coordinates(prior: Prior, summary: SummaryData, peak: Peak, window: f
     if prior.family is not None:
         eos = np.vstack([prior.family.layers.mass, prior.family.layers.ln_deformability])
         hubble = np.array(hubble_diagram()) if prior.redshift is None else hubble
+    deltas = prior.marginals["delta_lambda_tilde"].cumulative if prior.has_conditional_delta else np.zeros((2, 2))
     e0 = prior.marginals["eccentricity"].quantiles if "eccentricity" in free else prior.bounds("eccentricity")
     return Coordinates(
         low=box[:, 0].copy(),
@@ -149,6 +152,7 @@ def choose_coordinates(prior: Prior, summary: SummaryData, peak: Peak, window: f
         shear=shear,
         rotation=_baseline_frame(summary.network, peak),
         eccentricities=np.array(e0, float),
+        deltas=deltas,
         eos=eos,
         hubble=hubble,
     ), list(spans)

@@ -71,6 +71,14 @@ def tides_from_tilde(lambda_tilde: Numeric, delta_lambda_tilde: Numeric, q: Nume
 
 
 @formula
+def physical_deltas(lambda_tilde: Numeric, q: Numeric) -> tuple[Numeric, Numeric]:
+    """The least and the greatest δΛ̃ at which neither Λ is negative."""
+    a, b = tilde_weights(q)
+    c, d = _delta_weights(q)
+    return lambda_tilde * np.minimum(c / a, d / b), lambda_tilde * np.maximum(c / a, d / b)
+
+
+@formula
 def split_tides(
     lambda_tilde: float, share: float, q: float, most_1: float, most_2: float
 ) -> tuple[float, float, float]:

@@ -1,80 +1,142 @@
-"""LAL's waveforms as Bilby's source models, on a sequence of frequencies. The `bilby` engine uses them."""
+"""LAL's tidal models with aligned spins: called for exact values, and emulated for compiled code (see `emulator`).
 
-import inspect
-from collections.abc import Callable
-from typing import Any
+- IMRPhenomXAS_NRTidalv3: Abac et al. 2024 (arXiv:2311.07456), on Pratten et al. 2020 (arXiv:2001.11412);
+- IMRPhenomXAS_NRTidalv2: Colleoni et al. 2023 (arXiv:2311.15978);
+- IMRPhenomD_NRTidalv2 and IMRPhenomD_NRTidal: Dietrich et al. 2019 (arXiv:1905.06011 and 1804.02235);
+- IMRPhenomNSBH, in which star 1 is a black hole: Thompson et al. 2020 (arXiv:2002.08383).
 
-import bilby
+Eccentricity adds the guide's eccentric phase to each.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Self
+
 import lal
 import lalsimulation as lalsim
 import numpy as np
 
 from tidings.arrays import Array
+from tidings.constants import SOLAR_TIME
 from tidings.errors import TidingsError
+from tidings.waveforms.emulator import Emulator, Fit, broad_points
+from tidings.waveforms.parameters import NAMES, at, circular
 from tidings.waveforms.taylorf2 import TaylorF2
+from tidings.waveforms.waveform import Waveform
 
-_STOCK = bilby.gw.source.binary_neutron_star_frequency_sequence
-# M f, in geometric units. Every binary has merged by here, and the phenomenological models reach to 0.2.
-_PAST_MERGER = 0.1
+REFERENCE_FREQUENCY = 20.0  # Hz, at which the orbital phase is given
+_NSBH = "IMRPhenomNSBH"
+_NSBH_MOST_TIDES = 5000.0
+_NSBH_LIMITS = f"{_NSBH} takes a neutron star of up to 3 M☉ (in the detector frame) with Λ up to 5000, and q from 0.01"
+_WITHOUT_QUADRUPOLES = "IMRPhenomD_NRTidal"
+_PAST_END = 1.15  # of the frequency at which the emulator has a signal end, which may be off by 5 %
 
 
-def through_merger(frequency_array: Array, **arguments: Any) -> dict[str, Array]:
-    """Bilby's source model for neutron stars, on a sequence that always ends past the merger.
+def through_merger(name: str, frequencies: Array, total_mass: float) -> tuple[Array, Array | slice]:
+    """A sequence on which LAL gives the model its true origin of time, and where the frequencies lie in it.
 
-    LAL's IMRPhenomX models with tides put their time origin at the merger, or at the last frequency asked for if that
-    is lower. A multiband likelihood and a full grid would then disagree on the time.
+    That origin is at the merger, or at the last frequency asked for if that is lower. IMRPhenomNSBH finds it from a
+    spline through the sequence, which must then be dense at the ringdown.
     """
-    f = arguments["frequencies"]
-    end = _PAST_MERGER / ((arguments["mass_1"] + arguments["mass_2"]) * lal.MTSUN_SI)
-    polarizations = _STOCK(frequency_array, **arguments | {"frequencies": np.append(f, end) if f[-1] < end else f})
-    return {mode: strain[: len(f)] for mode, strain in polarizations.items()}
+    hertz = 1 / (total_mass * SOLAR_TIME)  # of M f = 1
+    if name != _NSBH:
+        return np.append(frequencies, max(0.1 * hertz, 1.01 * frequencies[-1])), slice(-1)
+    sequence = np.union1d(frequencies, np.arange(0.04, 0.19, 0.001) * hertz)
+    return sequence, np.searchsorted(sequence, frequencies)
 
 
-through_merger.__signature__ = inspect.signature(_STOCK)  # type: ignore[attr-defined]  # where Bilby finds the parameters
-
-
-def lal_taylorf2(
-    frequency_array: Array,
-    mass_1: float,
-    mass_2: float,
-    chi_1: float,
-    chi_2: float,
-    lambda_1: float,
-    lambda_2: float,
-    eccentricity: float,
-    luminosity_distance: float,
-    theta_jn: float,
-    phase: float,
-    **options: Any,
-) -> dict[str, Array]:
-    """A Bilby source model for LAL's TaylorF2Ecc: Bilby has none with both tides and eccentricity, or a negative Λ."""
-    model, settings = TaylorF2(*options["model"]), lal.CreateDict()
-    lalsim.SimInspiralWaveformParamsInsertPNTidalOrder(settings, int(2 * model.tidal_order))
-    lalsim.SimInspiralWaveformParamsInsertEccentricityFreq(settings, model.eccentricity_frequency)
-    lal.DictInsertREAL8Value(settings, "lambda1", lambda_1)
-    lal.DictInsertREAL8Value(settings, "lambda2", lambda_2)
-    if model.love_quadrupoles:
-        lalsim.SimInspiralSetQuadMonParamsFromLambdas(settings)
-    frequencies = lal.CreateREAL8Vector(len(options["frequencies"]))
-    frequencies.data = options["frequencies"]
-    strain = lalsim.SimInspiralTaylorF2CoreEcc(
-        frequencies, phase, mass_1 * lal.MSUN_SI, mass_2 * lal.MSUN_SI, 0.0, 0.0, luminosity_distance * 1e6 * lal.PC_SI,
-        eccentricity, settings, lalsim.SimInspiralTaylorF2AlignedPhasing(mass_1, mass_2, chi_1, chi_2, settings),
-    ).data.data  # fmt: skip
-    return {"plus": strain * (1 + np.cos(theta_jn) ** 2) / 2, "cross": -1j * np.cos(theta_jn) * strain}
-
-
-def source_model(approximant: str, guide: TaylorF2, is_eccentric: bool) -> tuple[Callable[..., Any], dict[str, Any]]:
-    """The source model that follows our conventions, and its arguments."""
-    is_beyond_bilby = is_eccentric or not guide.love_quadrupoles
-    if approximant.lower() != "taylorf2":
-        if is_beyond_bilby:
+def strain(name: str, frequencies: Array, points: Array) -> Array:
+    """LAL's h(f) of circular sources, face-on at 1 Mpc and at zero phase: shape (points, frequencies)."""
+    approximant, out = getattr(lalsim, name), np.empty((len(points), len(frequencies)), complex)
+    sources = points[:, [at.mass_1, at.mass_2, at.chi_1, at.chi_2, at.lambda_1, at.lambda_2]].tolist()
+    for row, (mass_1, mass_2, chi_1, chi_2, lambda_1, lambda_2) in zip(out, sources, strict=True):
+        sequence, wanted = through_merger(name, frequencies, mass_1 + mass_2)
+        vector, tides = lal.CreateREAL8Vector(len(sequence)), lal.CreateDict()  # new each time, as LAL writes in it
+        vector.data = sequence
+        lal.DictInsertREAL8Value(tides, "lambda1", max(lambda_1, 0.0))  # rounding may leave one just below
+        lal.DictInsertREAL8Value(tides, "lambda2", max(lambda_2, 0.0))
+        try:
+            row[:] = lalsim.SimInspiralChooseFDWaveformSequence(
+                0.0, mass_1 * lal.MSUN_SI, mass_2 * lal.MSUN_SI, 0.0, 0.0, chi_1, 0.0, 0.0, chi_2,
+                REFERENCE_FREQUENCY, 1e6 * lal.PC_SI, 0.0, tides, approximant, vector,
+            )[0].data.data[wanted]  # fmt: skip
+        except RuntimeError as error:
             raise TidingsError(
-                f"{approximant} takes neither eccentricity nor a negative Λ. Use TaylorF2, or a circular prior "
-                "on lambda_1 and lambda_2."
-            )
-        return through_merger, {"waveform_approximant": approximant, "reference_frequency": 20.0}
-    if is_beyond_bilby:
-        return lal_taylorf2, {"model": [float(value) for value in guide]}
-    order = int(2 * guide.tidal_order)
-    return _STOCK, {"waveform_approximant": "TaylorF2", "reference_frequency": 0.0, "pn_tidal_order": order}
+                f"LAL cannot make {name} for masses of {mass_1:.4g} and {mass_2:.4g} M☉, spins of {chi_1:.3g} and "
+                f"{chi_2:.3g}, and Λ of {lambda_1:.4g} and {lambda_2:.4g}. {_NSBH_LIMITS if name == _NSBH else error}."
+            ) from error
+    return out
+
+
+def guide_of(name: str, eccentricity_frequency: float) -> TaylorF2:
+    """The TaylorF2 that is most like a model."""
+    return TaylorF2(7.0, eccentricity_frequency, name != _WITHOUT_QUADRUPOLES)
+
+
+def _departure(name: str, frequencies: Array, points: Array) -> Array:
+    points = circular(points)
+    if name == _NSBH:  # a cloud may reach past the model's end, where the posterior does not
+        points[:, at.lambda_2] = points[:, at.lambda_2].clip(max=_NSBH_MOST_TIDES)
+    amplitude, phase = Waveform(guide_of(name, 10.0)).emit(frequencies, points)
+    return strain(name, frequencies, points) * np.exp(1j * phase) / amplitude
+
+
+@cache
+def _broad_fit(name: str) -> Fit:
+    points = broad_points(0.02, (0.0, _NSBH_MOST_TIDES)) if name == _NSBH else broad_points(0.08)
+    return Fit.to(partial(_departure, name), points)
+
+
+@dataclass(frozen=True)
+class LalWaveform(Waveform):
+    """One of LAL's models. `emit` is its emulator, and `exact` is LAL."""
+
+    name: str = ""
+    local_fit: Fit | None = None
+    keeps_time: bool = False
+    is_emulated = True
+
+    @property
+    def has_black_hole(self) -> bool:
+        return self.name == _NSBH
+
+    @property
+    def most_tides(self) -> float | None:
+        return _NSBH_MOST_TIDES if self.name == _NSBH else None
+
+    @property
+    def fit(self) -> Fit:
+        return self.local_fit or _broad_fit(self.name)
+
+    def departure(self, frequencies: Array) -> Emulator:
+        return self.fit.at(frequencies, self.keeps_time)
+
+    def end_frequency(self, points: Array) -> Array:
+        """Past the merger."""
+        return _PAST_END * self.fit.end(points) / (points[:, at.total_mass] * SOLAR_TIME)
+
+    def faults(self, points: Array) -> dict[str, Array]:
+        p = dict(zip(NAMES, points.T, strict=True))
+        faults = {
+            f"{self.name} takes no negative Λ, as TaylorF2 does": np.minimum(p["lambda_1"], p["lambda_2"]) < -1e-9
+        }
+        if self.has_black_hole:
+            faults[f"in {self.name} star 1 is a black hole, so Λ1 must be 0"] = p["lambda_1"] > 1e-9
+            faults[_NSBH_LIMITS] = (p["mass_2"] > 3) | (p["lambda_2"] > _NSBH_MOST_TIDES) | (p["mass_ratio"] < 0.01)
+        return faults
+
+    def near(self, points: Array) -> Self:
+        return replace(self, local_fit=self.fit.near(points))
+
+    def timed(self) -> Self:
+        return replace(self, keeps_time=True)
+
+    def exact(self, frequencies: Array, points: Array) -> Array:
+        h = strain(self.name, frequencies, np.atleast_2d(points)).reshape(*points.shape[:-1], -1)
+        if not np.isfinite(h).all():
+            raise TidingsError(f"LAL gives NaN for {self.name}. Narrow the range of masses, spins or tides.")
+        phase = -np.angle(h)
+        if points[..., at.eccentricity].any():
+            guide = Waveform(self.guide)
+            phase += guide.emit(frequencies, points)[1] - guide.emit(frequencies, circular(points))[1]
+        return np.array([np.abs(h), phase])

@@ -110,6 +110,11 @@ def from_points(points: Array, epoch: float = 0.0) -> dict[str, Array]:
     return p
 
 
+def circular(points: Array) -> Array:
+    """The same points with no eccentricity."""
+    return points * (np.arange(len(NAMES)) != at.eccentricity)
+
+
 @formula
 def set_masses(point: Array, chirp_mass: float, q: float) -> None:
     mass_1, mass_2 = binary.component_masses(chirp_mass, q)

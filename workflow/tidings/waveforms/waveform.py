@@ -5,18 +5,18 @@
 Every waveform is written as TaylorF2, its guide, times a departure from it. The guide gives searches and samplers their
 coordinates, and adds eccentricity to any model. Injections, the likelihood, Fisher matrices and forecasts see only
 A and Ψ. To add a model, subclass `Waveform`, name it, and give its `departure`; tests/waveforms/test_toy.py has one.
+A model that cannot be compiled, as LAL's, has an emulator for its departure, and gives its true values by `exact`.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tidings.arrays import Array, Numeric
-from tidings.errors import TidingsError
+from tidings.arrays import Array
 from tidings.jit import call_method, formula, kernel
-from tidings.settings import COMPILED_APPROXIMANTS, WaveformSettings
+from tidings.settings import COMPILED_APPROXIMANTS
 from tidings.waveforms import binary, taylorf2
 from tidings.waveforms.parameters import UNPLACED, at, to_points
 from tidings.waveforms.taylorf2 import CIRCULAR_TERMS, TERMS, TaylorF2
@@ -84,16 +84,40 @@ def emit(waveform: WaveformAtNodes, points: Array) -> Array:
     return out[:, 0] if points.ndim == 1 else out
 
 
+def unwrapped(frequencies: Array, exact: Array, emulated_phase: Array) -> Array:
+    """An exact phase less its emulator's, without whole turns. Little but a shift in time parts the two.
+
+    The first two nodes show that shift. Where the signal has ended, it is all that is left.
+    """
+    turns = (exact[1] - emulated_phase) / (2 * np.pi)
+    first, step = turns[..., :1], turns[..., 1:2] - turns[..., :1]
+    line = first + (step - np.rint(step)) * ((frequencies - frequencies[0]) / (frequencies[1] - frequencies[0]))
+    return 2 * np.pi * np.where(exact[0] == 0, line, turns - np.rint(turns - line))
+
+
 @dataclass(frozen=True)
 class Waveform:
     """TaylorF2 itself, and the base of every other model. A subclass is known to the settings by its `name`."""
 
-    name: ClassVar[str] = "TaylorF2"
     guide: TaylorF2
+    name = "TaylorF2"
+    is_emulated = False  # `emit` and compiled code only approximate the model, and have their own origin of time
+    keeps_time = False  # they follow the model's origin after all: see `timed`
 
     def __init_subclass__(cls) -> None:
-        COMPILED_APPROXIMANTS.add(cls.name.lower())
-        _MODELS[cls.name.lower()] = cls
+        if not cls.is_emulated:
+            COMPILED_APPROXIMANTS.append(cls.name)
+            MODELS[cls.name] = cls
+
+    @property
+    def has_black_hole(self) -> bool:
+        """Whether the model gives star 1 no tides."""
+        return False
+
+    @property
+    def most_tides(self) -> float | None:
+        """The greatest Λ that the model takes."""
+        return None
 
     def departure(self, frequencies: Array) -> Any:
         """What turns the guide into this model at these nodes.
@@ -103,9 +127,21 @@ class Waveform:
         """
         return ()
 
-    def end_frequency(self, total_mass: Numeric) -> Numeric:
-        """Where the band of a source ends, in Hz."""
-        return binary.isco_frequency(total_mass)
+    def end_frequency(self, points: Array) -> Array:
+        """Where the band of each source ends, in Hz."""
+        return binary.isco_frequency(points[:, at.total_mass])
+
+    def faults(self, points: Array) -> dict[str, Array]:
+        """Each reason why the model cannot make a source, and the points to which it applies."""
+        return {}
+
+    def near(self, points: Array) -> Self:
+        """The same model, with its emulator fitted to these points."""
+        return self
+
+    def timed(self) -> Self:
+        """The same model, with an emulator that follows its origin of time as well as it can."""
+        return self
 
     def at(self, frequencies: Array) -> WaveformAtNodes:
         """The waveform for compiled code, with room for one source."""
@@ -117,6 +153,10 @@ class Waveform:
         """As the function `emit`, on a grid of any length."""
         return np.concatenate([emit(self.at(piece), points) for piece in taylorf2.pieces(frequencies)], axis=-1)
 
+    def exact(self, frequencies: Array, points: Array) -> Array:
+        """As `emit`, from the model itself and at rising frequencies. The phase may be off by whole turns."""
+        return self.emit(frequencies, points)
+
     def slopes(self, frequencies: Array, sources: Mapping[str, Array], names: list[str]) -> tuple[Array, Array | None]:
         """∂Ψ/∂θ and ∂ ln A/∂θ of circular sources for each named parameter θ, of shape (sources, names, nodes).
 
@@ -127,6 +167,9 @@ class Waveform:
         def moved(steps: Array) -> Array:
             p = {name: np.repeat(values, len(names)) for name, values in sources.items()}
             p |= {name: p[name] + (steps * np.equal(names, name)).ravel() for name in names}
+            if self.has_black_hole:  # all of Λ̃ is star 2's
+                b = binary.tilde_weights(binary.mass_ratio(p["symmetric_mass_ratio"]))[1]
+                p |= {"lambda_1": 0 * b, "lambda_2": p["lambda_tilde"] / b}
             return to_points(p | UNPLACED)
 
         values = np.transpose([sources[name] for name in names])
@@ -136,27 +179,14 @@ class Waveform:
         if not self.departure(frequencies):
             return phase, None
         steps, guide = _DIFFERENCE * np.maximum(np.abs(values), 0.1), Waveform(self.guide)
-        ends = np.vstack([moved(steps), moved(-steps)])
-        whole, guided = self.emit(frequencies, ends), guide.emit(frequencies, ends)
-        departures = np.reshape([np.log(whole[0] / guided[0]), whole[1] - guided[1]], (2, 2, *shape))
-        of_amplitude, of_phase = (departures[:, 0] - departures[:, 1]) / (2 * steps[..., None])
-        return phase + of_phase, of_amplitude
+        ends = np.array([moved(steps), moved(-steps)])
+        if self.is_emulated:  # LAL takes no negative Λ, so both ends move up together
+            ends[..., [at.lambda_1, at.lambda_2]] -= ends[..., [at.lambda_1, at.lambda_2]].min(0).clip(max=0)
+        whole, guided = (one.exact(frequencies, np.concatenate(ends)) for one in (self, guide))
+        up, down = (whole[0] / guided[0] * np.exp(-1j * (whole[1] - guided[1]))).reshape(2, *shape)
+        of_amplitude = 2 * (np.abs(up) - np.abs(down)) / (np.abs(up) + np.abs(down) + 1e-300)
+        of_phase = np.angle(down * up.conj() * np.exp(-1j * np.angle(down * up.conj())[..., :1]) + 1e-300)
+        return phase + of_phase / (2 * steps[..., None]), of_amplitude / (2 * steps[..., None])
 
 
-_MODELS = {Waveform.name.lower(): Waveform}
-
-
-def waveform_named(name: str, guide: TaylorF2) -> Waveform:
-    if name.lower() not in _MODELS:
-        raise TidingsError(f"This Tidings has no compiled waveform '{name}'.")
-    return _MODELS[name.lower()](guide)
-
-
-def waveform_of(settings: WaveformSettings, has_negative_tides: bool = False) -> Waveform:
-    """The settings' waveform; or its guide, for an approximant that only LAL can make.
-
-    No relation gives a spin quadrupole for a negative Λ, so where the tides can be negative they are a black hole's.
-    """
-    love = settings.quadrupoles == "love" or (settings.quadrupoles == "auto" and not has_negative_tides)
-    guide = TaylorF2(settings.tidal_order, settings.eccentricity_frequency, love)
-    return waveform_named(settings.approximant, guide) if settings.is_compiled else Waveform(guide)
+MODELS = {Waveform.name: Waveform}
