@@ -1,13 +1,16 @@
 """LAL's models on the compiled engine, against stock Bilby's own source model on a full grid."""
 
+import functools
+import inspect
+
 import bilby
+import lal
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import run_of
 
 from tidings import load_family, prepare, rank, read_event, read_result, sample
-from tidings.inference.stock_likelihood import as_interferometers
 
 XAS, NSBH = "IMRPhenomXAS_NRTidalv3", "IMRPhenomNSBH"
 MODELS = [XAS, "IMRPhenomXAS_NRTidalv2", "IMRPhenomD_NRTidalv2", "IMRPhenomD_NRTidal", NSBH]
@@ -42,17 +45,25 @@ def run_with(name, **changes):
 
 def stock_likelihood(data, name):
     """On a grid that reaches past every merger, so that LAL's origin of time is its true one."""
-    instruments, rate = as_interferometers(data), 16384
-    for one in instruments:
-        padding = (0, int(rate * data.duration) // 2 + 1 - len(one.frequency_array))
-        one.set_strain_data_from_frequency_domain_strain(
-            np.pad(one.frequency_domain_strain, padding), rate, data.duration, data.start_time
-        )
+    instruments, rate = bilby.gw.detector.InterferometerList(data.names), 16384
+    for one, strain in zip(instruments, data.strain, strict=True):
+        one.minimum_frequency, one.maximum_frequency = data.frequencies[[0, -1]]
+        padded = np.zeros(int(rate * data.duration) // 2 + 1, complex)
+        padded[np.rint(data.frequencies * data.duration).astype(int)] = strain
+        one.set_strain_data_from_frequency_domain_strain(padded, rate, data.duration, data.start_time)
+
+    @functools.wraps(bilby.gw.source.lal_binary_neutron_star)
+    def source(frequencies, **p):
+        if name == NSBH:  # its origin of time follows the last frequency, for which this is LAL's default
+            p["maximum_frequency"] = 0.2 / ((p["mass_1"] + p["mass_2"]) * lal.MTSUN_SI)
+        return bilby.gw.source.lal_binary_neutron_star(frequencies, **p)
+
+    source.__signature__ = inspect.signature(source)
     generator = bilby.gw.WaveformGenerator(
         data.duration,
         rate,
         data.start_time,
-        bilby.gw.source.lal_binary_neutron_star,
+        source,
         parameter_conversion=bilby.gw.conversion.convert_to_lal_binary_neutron_star_parameters,
         waveform_arguments={"waveform_approximant": name, "reference_frequency": 20.0, "minimum_frequency": 20.0},
     )

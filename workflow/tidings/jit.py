@@ -35,6 +35,7 @@ def _source(module: str) -> str:
     return files[0].read_text("utf-8") if files else ""
 
 
+@cache
 def _fingerprint(module: str) -> str:
     """Of a module and all that it imports from Tidings, since Numba notices a change to a kernel's own file only."""
     found, pending = set(), {module}
@@ -45,14 +46,17 @@ def _fingerprint(module: str) -> str:
     return hashlib.sha256("".join(map(_source, sorted(found))).encode()).hexdigest()[:16]
 
 
-def _is_ours(types: Any) -> bool:
-    """Whether no named tuple among Numba's types is from outside Tidings, where no fingerprint follows its code."""
+def _modules(types: Any) -> set[str]:
+    """Of the named tuples among Numba's types. Their methods are compiled into a kernel that does not import them."""
     tuples: list[Any] = [one for one in types if isinstance(one, numba.types.BaseNamedTuple)]
-    return all(one.instance_class.__module__.startswith("tidings.") and _is_ours(one) for one in tuples)
+    return {module for one in tuples for module in (one.instance_class.__module__, *_modules(one))}
 
 
 class _Cache(FunctionCache):
     """Compiled code can always be made again, so a damaged cache or a full disk costs only time."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return super()._index_key(sig, codegen), *map(_fingerprint, sorted(_modules(sig)))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -65,7 +69,7 @@ class _Cache(FunctionCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError, EOFError, pickle.UnpicklingError):
-            if _is_ours(sig):
+            if all(module.startswith("tidings.") for module in _modules(sig)):  # no fingerprint follows the others
                 super().save_overload(sig, data)
 
 

@@ -24,7 +24,7 @@ from tidings.waveforms.waveform import Waveform, emit, unwrapped
 
 MOST_LEVELS = 10
 TOO_ECCENTRIC = "the eccentric phase is too large to follow from so low a frequency: raise the minimum frequency"
-_BANDS, _BANDS_WITH_MERGER = 32, 48  # for a circular signal
+_BANDS = 32  # for a circular signal
 _PHASE_PER_BAND = 8.0  # radians of eccentric phase that the nodes of one band follow
 _LOUD = 60.0  # the SNR from which they may follow less, down to half
 _HIGHEST_FREQUENCY = 4400.0  # the ISCO of one solar mass in all
@@ -62,8 +62,7 @@ class Band:
         steps = np.geomspace(self.low, high, 30_001 + 300 * eccentric_bands)
         self._ends, f = steps[1:], (steps[1:] + steps[:-1]) / 2
         each = np.array([4 * np.diff(steps) * taylorf2.envelope(f) ** 2 / curve.at(f) for curve in curves])
-        bands = _BANDS_WITH_MERGER if waveform.is_emulated else _BANDS
-        self._norms, self.edges = np.cumsum(each, axis=1), band_edges(self.low, high, bands, eccentric_bands)
+        self._norms, self.edges = np.cumsum(each, axis=1), band_edges(self.low, high, _BANDS, eccentric_bands)
         nodes, self._band, lagrange = lagrange_bands(f, self.edges)
         self._cumulative = np.cumsum((np.abs(response) ** 2 @ each)[:, None] * lagrange, axis=0)
         ends = self._cumulative[np.diff(self._band, append=len(nodes)) > 0]

@@ -19,6 +19,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.ndimage import spline_filter1d
 
 from tidings.arrays import Array, Numeric
 from tidings.constants import SOLAR_TIME
@@ -28,17 +29,16 @@ from tidings.waveforms.parameters import UNPLACED, at, to_points
 
 Departure = Callable[[Array, Array], Array]  # h_model / h_guide at (frequencies, points), of shape (points, nodes)
 
-_STEP, _FIRST, _COUNT = 1 / 90, 4, 96
-_KNOTS = _STEP * (_FIRST + np.arange(_COUNT))  # in w; five of them lie within the taper of an NRTidal merger
-_PHASE_MODES, _AMPLITUDE_MODES = 10, 5
-_MODES = _PHASE_MODES + _AMPLITUDE_MODES
+_STEP, _FIRST, _COUNT = 1 / 87, 4, 92
+_KNOTS = _STEP * (_FIRST - 0.5 + np.arange(_COUNT))  # in w; five of them lie within the taper of an NRTidal merger
+_PHASE_MODES, _AMPLITUDE_MODES = 8, 4
 # How a signal's SNR² is spread over the knots, roughly, in any detector on the ground.
 _POWER = np.exp(-(np.log(_KNOTS / 0.35) ** 2) / (2 * 0.28**2)) * (_KNOTS < 0.95)
 _POWER /= _POWER.sum()
 _LINE = np.array([_KNOTS**0, _KNOTS**3])  # a constant phase, and a shift in time
 _ONTO_LINE = np.linalg.lstsq((_LINE * _POWER**0.5).T, np.diag(_POWER**0.5))[0]
 _ENDS = np.geomspace(0.003, 0.16, 96)  # the M f among which s is sought
-_LEAST_END, _MOST_END = float(_ENDS[0]), float(_ENDS[-1])
+_LN_ENDS = float(np.log(_ENDS[0])), float(np.log(_ENDS[-1]))
 _ENDED = 0.1  # of the guide's amplitude: a signal that has fallen below this is ending
 _SILENT = 1e-3  # and below this its phase means nothing
 _TRAINING_END = (
@@ -49,16 +49,13 @@ _BROAD_WEIGHT = 1e-5  # of a point of the first fit, against one of a cloud: it 
 _MOST_TIDES = 20_000.0
 _ROBUST_ROUNDS = 4
 
-# Monomials of the five variables up to degree 5, and up to 3 in the spins. Each is an earlier one times a variable.
-_TERMS = [
-    term
-    for degree in range(6)
-    for term in itertools.combinations_with_replacement(range(5), degree)
-    if term.count(1) + term.count(2) <= 3
-]
+# Monomials up to degree 5 in the masses' asymmetry (0), the tides (1, 2) and the spins (3, 4), and up to 3 in the spins.
+# Those with spins come last, and each is an earlier one times a variable.
+_ALL = [term for degree in range(6) for term in itertools.combinations_with_replacement(range(5), degree)]
+_TERMS = sorted((term for term in _ALL if term.count(3) + term.count(4) <= 3), key=lambda term: 3 in term or 4 in term)
 _PARENTS = np.array([_TERMS.index(term[:-1]) for term in _TERMS], np.uint32)
-_FACTORS = np.array([1 + term[-1] if term else 0 for term in _TERMS], np.uint32)
-_SIZE = len(_TERMS)
+_FACTORS = np.array([_TERMS.index(term[-1:]) for term in _TERMS], np.uint32)
+_SIZE, _SPINS = len(_TERMS), _TERMS.index((3,))
 
 
 @formula
@@ -69,58 +66,60 @@ def _compressed(tides: Numeric) -> Numeric:
 
 
 @formula
-def _fill_terms(terms: Array, point: Array) -> None:
-    """Each star's spin and tides are weighted by their effect on the signal."""
+def _fill_terms(terms: Array, point: Array, count: int) -> None:
+    """The first `count`. Each star's spin and tides are weighted by their effect on the signal."""
     q = point[at.mass_ratio]
     a, b = binary.tilde_weights(q)
     terms[0], terms[1] = 1.0, 2.4 * (1 - q) / (1 + q) - 1
-    terms[2], terms[3] = 1.3 * point[at.chi_1] / (1 + q), 2 * point[at.chi_2] * q / (1 + q)
-    terms[4], terms[5] = _compressed(a * point[at.lambda_1]), _compressed(2 * b * point[at.lambda_2])
-    for i in range(6, _SIZE):
+    terms[2], terms[3] = _compressed(a * point[at.lambda_1]), _compressed(2 * b * point[at.lambda_2])
+    terms[_SPINS], terms[_SPINS + 1] = 1.3 * point[at.chi_1] / (1 + q), 2 * point[at.chi_2] * q / (1 + q)
+    for i in range(4, count):
         terms[i] = terms[_PARENTS[i]] * terms[_FACTORS[i]]
 
 
 def _terms(points: Array) -> Array:
     terms = np.empty((_SIZE, len(points)))
-    _fill_terms(terms, points.T)
+    _fill_terms(terms, points.T, _SIZE)
     return terms.T
 
 
 @formula
-def _polynomial(coefficients: Array, row: int, terms: Array) -> float:
+def _polynomial(coefficients: Array, terms: Array, count: int) -> float:
     total = 0.0
-    for i in range(_SIZE):
-        total += coefficients[row, i] * terms[i]
+    for i in range(count):
+        total += coefficients[i] * terms[i]
     return total
 
 
 class Emulator(NamedTuple):
     """A departure as compiled code takes it."""
 
-    roots: Array  # (nodes,): (f M☉)^(1/3) in units of the knots' spacing
+    roots: Array  # (nodes,): (f M☉)^(1/3), in units of the knots' spacing
     coefficients: Array  # (modes and then ln s, terms)
-    modes: Array  # (modes, knots)
-    work: Array  # room for the terms, and for δΨ and a at the knots
+    modes: Array  # (modes, cells): quadratic B-splines in w, of which number j peaks at j − 1/2 spacings
+    work: Array  # room for the terms, and for the splines of δΨ and a
 
     def apply(self, point: Array, amplitude: Array, phase: Array) -> None:
-        terms, phases, amplitudes = self.work[0], self.work[1], self.work[2]
-        _fill_terms(terms, point)
-        for j in range(_COUNT):
+        terms, phases, amplitudes, cells = self.work[0], self.work[1], self.work[2], self.modes.shape[1]
+        count = _SIZE if point[at.chi_1] != 0 or point[at.chi_2] != 0 else _SPINS
+        _fill_terms(terms, point, count)
+        for j in range(cells):
             phases[j] = amplitudes[j] = 0.0
-        for k in range(_MODES):
-            size, table = _polynomial(self.coefficients, k, terms), phases if k < _PHASE_MODES else amplitudes
-            for j in range(_COUNT):
-                table[j] += size * self.modes[k, j]
-        end = min(max(np.exp(_polynomial(self.coefficients, _MODES, terms)), _LEAST_END), _MOST_END)
-        stretch = (point[at.total_mass] / end) ** (1 / 3)
-        for n in range(len(phase)):  # the cubic through the four nearest knots
-            place = min(self.roots[n] * stretch - _FIRST, _COUNT - 1.0)
-            j = max(min(int(place), _COUNT - 3), 1)
-            x = place - j
-            outer, inner = x * (x - 1) * (1 / 6), (x + 1) * (x - 2) * 0.5
-            a, b, c, d = outer * (2 - x), inner * (x - 1), -inner * x, outer * (x + 1)
-            phase[n] += a * phases[j - 1] + b * phases[j] + c * phases[j + 1] + d * phases[j + 2]
-            amplitude[n] *= a * amplitudes[j - 1] + b * amplitudes[j] + c * amplitudes[j + 1] + d * amplitudes[j + 2]
+        for k in range(len(self.modes)):
+            size, spline = _polynomial(self.coefficients[k], terms, count), phases if k < _PHASE_MODES else amplitudes
+            for j in range(cells):
+                spline[j] += size * self.modes[k, j]
+        ln_end = min(max(_polynomial(self.coefficients[-1], terms, count), _LN_ENDS[0]), _LN_ENDS[1])
+        stretch, one, two = np.exp((np.log(point[at.total_mass]) - ln_end) / 3), np.uint64(1), np.uint64(2)
+        for n in range(len(phase)):
+            place = self.roots[n] * stretch
+            place = place if place < cells - 3.0 else cells - 3.0  # NaN too: no index is checked
+            cell = np.uint64(np.int64(place))  # unsigned, or each access would test for a negative one
+            x = place - np.int64(place)
+            left, right = (1 - x) * (1 - x) / 2, x * x / 2
+            middle = 1 - left - right
+            phase[n] += left * phases[cell] + middle * phases[cell + one] + right * phases[cell + two]
+            amplitude[n] *= left * amplitudes[cell] + middle * amplitudes[cell + one] + right * amplitudes[cell + two]
 
 
 def _with_total_mass(points: Array, total_mass: Numeric) -> Array:
@@ -175,7 +174,7 @@ class Fit:
 
     def end(self, points: Array) -> Array:
         """The M f at which each signal ends."""
-        return np.exp((_terms(points) @ self.ln_end).clip(*np.log([_LEAST_END, _MOST_END])))
+        return np.exp((_terms(points) @ self.ln_end).clip(*_LN_ENDS))
 
     def _solve(self, points: Array, known: Numeric) -> tuple[Self, Array]:
         """Add points to the `known` normal equations. Misfits lose weight, or a model's poles would spoil the rest."""
@@ -195,14 +194,15 @@ class Fit:
             vectors = np.linalg.eigh((part * scale).T @ equations[:, :_SIZE] @ (part * scale))[1][:, -count:]
             coefficients.append(part * scale @ vectors)
             modes.append(vectors.T / scale)
-        modes[1][:, -2:] = 0  # so that the signal ends within the knots
         return replace(
             self, coefficients=np.hstack([*coefficients, solution[:, -1:]]), modes=np.vstack(modes)
         ), equations
 
     def at(self, frequencies: Array, keeps_time: bool) -> Emulator:
         """With `keeps_time`, the model's shift in time takes the place of the least of the phase's modes."""
-        coefficients, modes = np.vstack([self.coefficients.T[:-1], self.ln_end]).copy("C"), self.modes.copy("C")
+        coefficients, modes = np.vstack([self.coefficients.T[:-1], self.ln_end]).copy("C"), self.modes.copy()
         if keeps_time:
             coefficients[0], modes[0] = self.coefficients[:, -1], _LINE[1]
-        return Emulator(np.cbrt(frequencies * SOLAR_TIME) / _STEP, coefficients, modes, np.empty((3, _SIZE)))
+        splines = spline_filter1d(np.pad(modes, [(0, 0), (_FIRST, 0)], "edge"), 2, mode="nearest")
+        splines[_PHASE_MODES:, -3:] = 0  # so that every signal ends
+        return Emulator(np.cbrt(frequencies * SOLAR_TIME) / _STEP, coefficients, splines, np.empty((3, _SIZE)))

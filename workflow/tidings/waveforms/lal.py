@@ -32,17 +32,14 @@ _WITHOUT_QUADRUPOLES = "IMRPhenomD_NRTidal"
 _PAST_END = 1.15  # of the frequency at which the emulator has a signal end, which may be off by 5 %
 
 
-def through_merger(name: str, frequencies: Array, total_mass: float) -> tuple[Array, Array | slice]:
-    """A sequence on which LAL gives the model its true origin of time, and where the frequencies lie in it.
+def through_merger(name: str, frequencies: Array, total_mass: float) -> Array:
+    """The frequencies and one more, which gives the model the same origin of time on every sequence.
 
-    That origin is at the merger, or at the last frequency asked for if that is lower. IMRPhenomNSBH finds it from a
-    spline through the sequence, which must then be dense at the ringdown.
+    IMRPhenomX puts that origin at the merger, or at the last frequency asked for if that is lower. IMRPhenomNSBH always
+    takes it from the last frequency, for which LAL's own default is M f = 0.2.
     """
-    hertz = 1 / (total_mass * SOLAR_TIME)  # of M f = 1
-    if name != _NSBH:
-        return np.append(frequencies, max(0.1 * hertz, 1.01 * frequencies[-1])), slice(-1)
-    sequence = np.union1d(frequencies, np.arange(0.04, 0.19, 0.001) * hertz)
-    return sequence, np.searchsorted(sequence, frequencies)
+    hertz = 1 / (total_mass * SOLAR_TIME)  # at M f = 1
+    return np.append(frequencies, 0.2 * hertz if name == _NSBH else max(0.1 * hertz, 1.01 * frequencies[-1]))
 
 
 def strain(name: str, frequencies: Array, points: Array) -> Array:
@@ -50,7 +47,7 @@ def strain(name: str, frequencies: Array, points: Array) -> Array:
     approximant, out = getattr(lalsim, name), np.empty((len(points), len(frequencies)), complex)
     sources = points[:, [at.mass_1, at.mass_2, at.chi_1, at.chi_2, at.lambda_1, at.lambda_2]].tolist()
     for row, (mass_1, mass_2, chi_1, chi_2, lambda_1, lambda_2) in zip(out, sources, strict=True):
-        sequence, wanted = through_merger(name, frequencies, mass_1 + mass_2)
+        sequence = through_merger(name, frequencies, mass_1 + mass_2)
         vector, tides = lal.CreateREAL8Vector(len(sequence)), lal.CreateDict()  # new each time, as LAL writes in it
         vector.data = sequence
         lal.DictInsertREAL8Value(tides, "lambda1", max(lambda_1, 0.0))  # rounding may leave one just below
@@ -59,7 +56,7 @@ def strain(name: str, frequencies: Array, points: Array) -> Array:
             row[:] = lalsim.SimInspiralChooseFDWaveformSequence(
                 0.0, mass_1 * lal.MSUN_SI, mass_2 * lal.MSUN_SI, 0.0, 0.0, chi_1, 0.0, 0.0, chi_2,
                 REFERENCE_FREQUENCY, 1e6 * lal.PC_SI, 0.0, tides, approximant, vector,
-            )[0].data.data[wanted]  # fmt: skip
+            )[0].data.data[:-1]  # fmt: skip
         except RuntimeError as error:
             raise TidingsError(
                 f"LAL cannot make {name} for masses of {mass_1:.4g} and {mass_2:.4g} M☉, spins of {chi_1:.3g} and "
