@@ -42,6 +42,9 @@ def _run_of(evidence: FastEvidence, source: Sources, redshift: float, noise_seed
         "time_window": 0.1,
         "effective_samples": 2000,
     }
+    if evidence.band.waveform.is_emulated:
+        # The run only stores the likelihood. Free tides would meet an eccentricity with wild spin quadrupoles.
+        settings["priors"] |= {"lambda_1": float(source.lambda_1[0]), "lambda_2": float(source.lambda_2[0])}
     return Run.model_validate(settings | changes)
 
 

@@ -2,10 +2,11 @@
 
 Walkers are annealed in a generous window about a starting template. The window moves and grows until it holds them.
 If it never does, or χ² shows part of the signal out of phase, the likelihood is rugged, and is searched again as such.
-An emulator is fitted again to the walkers, and if that moves the peak, they are annealed again.
+An emulator is fitted to the prior in the window, and then to the walkers. If it was far off, they are annealed again.
 Only the data decide. Annealing takes any prior, and noise; `bias.survey` says why biases and forecasts do without it.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +23,10 @@ from tidings.samplers.window import RUGGED_WINDOW, WINDOW
 PILOT_BANDS = 64  # enough for a window that has grown
 _ATTEMPTS = 4
 _WEIGHTY = 3.0  # in ln of the posterior, below the highest walker
-_SETTLED = 1.0  # the scatter of the walkers' ln L between two fits of an emulator, below which the peak has stayed
-_COMPARED = 64  # walkers
+# The scatter of an emulator's ln L about the model's, below which it needs no new fit, and the peak no new search.
+_FITTED, _SETTLED = 0.05, 1.0
+_COMPARED = 48  # walkers
+_FEW_BANDS = 8  # where only the prior is needed
 
 
 class Annealed(NamedTuple):
@@ -83,16 +86,22 @@ def find_peak(
     floor: float = -np.inf,
 ) -> Annealed:
     """Anneal to the inverse temperatures `betas`. A peak whose ln L is below `floor` is faint, and is not followed."""
-    if "time" in prior.fixed:
-        fine = fine.with_waveform(fine.waveform.timed())
+    if not fine.waveform.is_emulated:
+        return _anneal_in_windows(fine, prior, start, walkers, rng, betas, first_bands, floor)
+    waveform = fine.waveform.timed() if "time" in prior.fixed else fine.waveform
+    with suppress(CheckError):  # the annealing says so, if the prior has no room
+        evenly = Space(prior, fine.rebin(_FEW_BANDS, start), start, 2 * WINDOW, is_rugged=True)
+        waveform = waveform.near(evenly.points(evenly.draw_prior(walkers, rng)[0].x))
     for _ in range(_ATTEMPTS):
-        found = _anneal_in_windows(fine, prior, start, walkers, rng, betas, first_bands, floor)
-        if not fine.waveform.is_emulated or found.is_faint:
+        found = _anneal_in_windows(fine.with_waveform(waveform), prior, start, walkers, rng, betas, first_bands, floor)
+        if found.is_faint:
             break
         points = found.space.points(np.vstack([population.x for population in found.populations]))
-        fine, cold = fine.with_waveform(fine.waveform.near(points)), points[-_COMPARED:]
-        change = betas[-1] * (fine.ln_likelihood(cold) - found.fine.ln_likelihood(cold))
-        found, start = found._replace(fine=fine), fine.peak_at(found.best, start.cloud)
-        if np.std(change) < _SETTLED:
+        start, cold = fine.peak_at(found.best, start.cloud), points[-_COMPARED:]
+        pilot = found.fine.rebin(PILOT_BANDS, start)
+        scatter = np.std(pilot.exact.ln_likelihood(pilot.to_model_time(cold)) - pilot.ln_likelihood(cold))
+        if scatter > _FITTED:
+            found = found._replace(fine=fine.with_waveform(waveform := waveform.near(points)))
+        if scatter < _SETTLED:
             break
     return found

@@ -45,7 +45,8 @@ _TRAINING_END = (
     20_000.0  # Hz. Training binaries are made so light that they end here, and no model finds them too heavy
 )
 _BROAD_POINTS, _NEAR_POINTS = 2000, 1000
-_BROAD_WEIGHT = 1e-5  # of a point of the first fit, against one of a cloud: it only keeps the far field sane
+# A cloud's points have the weight 1. Those of earlier clouds, and of the first fit, only keep the far field sane.
+_EARLIER_WEIGHT, _BROAD_WEIGHT = 1e-3, 1e-5
 _MOST_TIDES = 20_000.0
 _ROBUST_ROUNDS = 4
 
@@ -155,7 +156,7 @@ class Fit:
 
     departure: Departure
     ln_end: Array  # (terms,)
-    broad: Array  # the first fit's normal equations: (terms; terms and then columns of `_at_knots`)
+    earlier: Array  # the weighted normal equations of all points so far: (terms; terms, and columns of `_at_knots`)
     coefficients: Array  # of the modes, and then of the shift in time: (terms, modes + 1)
     modes: Array
 
@@ -164,27 +165,26 @@ class Fit:
         """The first fit."""
         amplitude = np.abs(np.nan_to_num(departure(_ENDS / SOLAR_TIME, _with_total_mass(points, 1.0))))
         ln_ends = np.interp((amplitude / _ENDED).clip(0, 1).sum(1) - 0.5, np.arange(len(_ENDS)), np.log(_ENDS))
-        ln_end, nothing = np.linalg.lstsq(_terms(points), ln_ends, rcond=1e-9)[0], np.empty(0)
-        fit, equations = cls(departure, ln_end, nothing, nothing, nothing)._solve(points, 0.0)
-        return replace(fit, broad=equations)
+        ln_end, nothing = np.linalg.lstsq(_terms(points), ln_ends, rcond=1e-9)[0], np.zeros(1)
+        return cls(departure, ln_end, nothing, nothing, nothing)._with(points, _BROAD_WEIGHT)
 
     def near(self, points: Array) -> Self:
         """The fit that holds best among these points."""
-        return self._solve(points[:: 1 + (len(points) - 1) // _NEAR_POINTS], _BROAD_WEIGHT * self.broad)[0]
+        return self._with(points[:: 1 + (len(points) - 1) // _NEAR_POINTS], _EARLIER_WEIGHT)
 
     def end(self, points: Array) -> Array:
         """The M f at which each signal ends."""
         return np.exp((_terms(points) @ self.ln_end).clip(*_LN_ENDS))
 
-    def _solve(self, points: Array, known: Numeric) -> tuple[Self, Array]:
-        """Add points to the `known` normal equations. Misfits lose weight, or a model's poles would spoil the rest."""
+    def _with(self, points: Array, later_weight: float) -> Self:
+        """Fit again, with more points. Those that fit badly lose weight, or a model's poles would spoil the rest."""
         points = _with_total_mass(points, self.end(points) / (_TRAINING_END * SOLAR_TIME))
         ratio = self.departure(_TRAINING_END * _KNOTS**3, points)
         is_sound = np.isfinite(ratio).all(1) & (np.abs(ratio[:, 0]) > _ENDED)
         terms, values = _terms(points[is_sound]), _at_knots(ratio[is_sound])
         both, weights = np.hstack([terms, values]), np.ones(len(terms))
         for _ in range(_ROBUST_ROUNDS):
-            equations = known + terms.T * weights @ both
+            equations = self.earlier + (own := terms.T * weights @ both)
             ridge = 1e-13 * equations[0, 0] * np.eye(_SIZE)  # a model may not depend on every variable
             solution = np.linalg.solve(equations[:, :_SIZE] + ridge, equations[:, _SIZE:])
             misfits = (terms @ solution - values)[:, :-1] ** 2 @ np.tile(_POWER, 2)
@@ -194,9 +194,8 @@ class Fit:
             vectors = np.linalg.eigh((part * scale).T @ equations[:, :_SIZE] @ (part * scale))[1][:, -count:]
             coefficients.append(part * scale @ vectors)
             modes.append(vectors.T / scale)
-        return replace(
-            self, coefficients=np.hstack([*coefficients, solution[:, -1:]]), modes=np.vstack(modes)
-        ), equations
+        earlier, coefficients = self.earlier + later_weight * own, [*coefficients, solution[:, -1:]]
+        return replace(self, earlier=earlier, coefficients=np.hstack(coefficients), modes=np.vstack(modes))
 
     def at(self, frequencies: Array, keeps_time: bool) -> Emulator:
         """With `keeps_time`, the model's shift in time takes the place of the least of the phase's modes."""
