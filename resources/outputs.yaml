@@ -88,6 +88,16 @@ eccentric_eos.cure:
   table-04-cure-bayes-factors.csv:
   figure-03-cure-ranking.png: With e0 sampled, the true model comes back among the best.
   figure-04-cure-posterior.png: The posterior with e0 sampled, by both samplers. Lines mark the truth.
+waveforms.against_eccentricity:
+  table-05-waveforms.csv: >-
+    One signal, with its own waveform's templates (first row) and with others: the bias of Λ̃ when it is circular; the
+    eccentricity below which that is larger than the bias from ignoring the eccentricity; and the eccentricity at which
+    a wrong model wins.
+  figure-05-waveforms.png: The bias of Λ̃ from an ignored eccentricity, and from each other waveform. A dot marks where they are equal.
+waveforms.side_by_side:
+  waveforms.csv: GW170817's Λ̃ (median and 90 % interval) and its best model, under each waveform.
+  waveforms.png: Its posterior of Λ̃ and its ranking of models, under each waveform.
+  waveform-bayes-factors.csv:
 forecast.source:
   against-eccentricity.png: Each model's ln Bayes factor over the true one, for one source in zero noise.
   against-eccentricity.csv:

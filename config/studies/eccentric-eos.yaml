@@ -3,13 +3,13 @@ templates:
   paper-source:
     true_eos: APR4_EPP
     analysis:
-      waveform: {tidal_order: 6, eccentricity_frequency: 20}
+      waveform: {approximant: TaylorF2, tidal_order: 6, eccentricity_frequency: 20}
     mass: {low: 0.5, high: 2.5}
     source: {mass_1: 2, mass_2: 1, snr: 114}
   # Galactic masses, small spins, and e0 flat up to 0.05 at 10 Hz. That spread is an assumption, not a measurement.
   population:
     true_eos: APR4_EPP
-    analysis: {spin_width: 0.02}
+    analysis: {waveform: {approximant: TaylorF2}, spin_width: 0.02}
     mass: {shape: gaussian, mean: 1.33, width: 0.09, low: 1.0, high: 2.0}
     population:
       eccentricity: {low: 0, high: 0.05}
@@ -31,6 +31,12 @@ runs:
 eccentric_eos:
   forecasts:
     source: {like: paper-source, source: {maps: [masses, snr]}}
+    NRTidalv3-source:
+      true_eos: APR4_EPP
+      analysis:
+        waveform: {approximant: IMRPhenomXAS_NRTidalv3, eccentricity_frequency: 20}
+      mass: {low: 0.5, high: 2.5}
+      source: {mass_1: 2, mass_2: 1, snr: 114}
     spinning-source: {like: paper-source, analysis: {spin_width: 0.05}, source: {maps: [spins], highest_eccentricity: 0.08}}
     O4-circular: {like: O4, population: {eccentricity: 0}}
     O4: {like: O4}
@@ -47,3 +53,5 @@ eccentric_eos:
   checked_sources: 6
   checked_eos: [SLY, KDE0V, SKOP, MPA1, H4]
   cure: [e0-0.0152, cure-mcmc, cure-dynesty]
+  waveform_source: NRTidalv3-source
+  waveforms: [IMRPhenomXAS_NRTidalv2, IMRPhenomD_NRTidalv2, TaylorF2]

@@ -6,7 +6,7 @@ templates:
     injection: {mass_1: 2, mass_2: 1, eos: APR4_EPP, snr: 114}
     redshift: 0
     time_window: 1
-    waveform: {tidal_order: 6, eccentricity_frequency: 20}
+    waveform: {approximant: TaylorF2, tidal_order: 6, eccentricity_frequency: 20}
     prior: eccentricity
     fix: [luminosity_distance, theta_jn, psi, ra, dec]
     sampler: dynesty

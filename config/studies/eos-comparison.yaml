@@ -7,7 +7,7 @@ templates:
       L1: {asd: aLIGO_mid_asd.txt}
       V1: {asd: AdV_asd.txt}
     minimum_frequency: 23
-    waveform: {tidal_order: 6}
+    waveform: {approximant: TaylorF2, tidal_order: 6}
     prior: broad
     effective_samples: 10000
   twin-GW170817:
@@ -25,7 +25,7 @@ templates:
       {mass_1_source: 2.0, mass_2_source: 1.37, eos: APR4_EPP, snr: 12.9, theta_jn: 0.9, geocent_time: 1240215503.02,
        noise_seed: 190425}
     minimum_frequency: 19.4
-    waveform: {tidal_order: 6}
+    waveform: {approximant: TaylorF2, tidal_order: 6}
     effective_samples: 10000
   injection:
     like: simulated

@@ -16,7 +16,7 @@ templates:
     minimum_frequency: 23
     redshift: 0.0099 # of NGC 4993, which is also where the sky is fixed
     priors: {ra: 3.44616, dec: -0.408084}
-    waveform: {tidal_order: 6}
+    waveform: {approximant: TaylorF2, tidal_order: 6}
     effective_samples: 10000
   # The frames from which LIGO and Virgo subtracted a glitch, as for their own analysis.
   GW190425:
@@ -30,13 +30,15 @@ templates:
     trigger_time: 1240215503.02
     chirp_mass: 1.49
     minimum_frequency: 19.4
-    waveform: {tidal_order: 6}
+    waveform: {approximant: TaylorF2, tidal_order: 6}
     effective_samples: 10000
 
 runs:
   GW170817-narrow: {like: GW170817, prior: narrow}
   GW170817-broad: {like: GW170817, prior: broad}
   GW170817-eccentric: {like: GW170817, prior: narrow, sample_eccentricity: true}
+  GW170817-NRTidalv3: {like: GW170817, prior: narrow, waveform: {approximant: IMRPhenomXAS_NRTidalv3}}
+  GW170817-NRTidalv2: {like: GW170817, prior: narrow, waveform: {approximant: IMRPhenomD_NRTidalv2}}
   GW190425-broad: {like: GW190425, prior: broad}
 
 posteriors:
@@ -56,4 +58,5 @@ events:
   paper_samples: {narrow: paper-GW170817-narrow, broad: paper-GW170817-broad, second: GW190425-high-spin}
   stack: [GW170817-broad, GW190425-broad]
   eccentric: GW170817-eccentric
+  waveforms: [GW170817-NRTidalv3, GW170817-NRTidalv2, GW170817-narrow]
   inference: {family: spectral, events: [GW170817]}

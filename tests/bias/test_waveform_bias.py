@@ -54,8 +54,7 @@ def test_fisher_errors_are_those_of_lals_waveform(name, masses, tides):
     scale = np.linalg.norm(slopes, axis=1)
     expected = np.sqrt(np.diag(np.linalg.inv((slopes.conj() @ slopes.T).real / np.outer(scale, scale)))) / scale / 50
     found = predict_bias(Analysis(waveform={"approximant": name}, delta_lambda_tilde_width=0), source, "fcv")
-    print(found.filter(like="sigma").to_numpy()[0] / expected[:3])
-    assert found.filter(like="sigma").to_numpy()[0] == pytest.approx(expected[:3], rel=0.02)
+    assert found.filter(like="sigma").to_numpy()[0] == pytest.approx(expected[:3], rel=0.002)
     assert found.filter(like="bias").to_numpy() == pytest.approx(0, abs=1e-9)
 
 

@@ -36,4 +36,12 @@ def cure():
     return dict(posteriors=runs, evidence=stored_evidence("cure"), seed=SETTINGS.seed)
 
 
+if JOINED.waveform_source in JOINED.forecasts:
+
+    @step("waveforms.against_eccentricity", JOINED_FOLDER, minutes=15)
+    def waveform_or_eccentricity():
+        """Which of the two is the larger error."""
+        return dict(forecast=JOINED.forecasts[JOINED.waveform_source], templates=JOINED.waveforms)
+
+
 JOINED_FILES = written_under(JOINED_FOLDER)

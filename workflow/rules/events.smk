@@ -17,6 +17,13 @@ def event_eccentricity():
     return dict(circular=EVENTS.strain.narrow, posterior=eccentric, evidence=stored, seed=SETTINGS.seed)
 
 
+@step("waveforms.side_by_side", EVENTS_FOLDER)
+def event_waveforms():
+    """GW170817 under several waveforms."""
+    runs = {name: posterior_path(name) for name in EVENTS.waveforms}
+    return dict(posteriors=runs, evidence=stored_evidence("waveforms"))
+
+
 @step("inference.constraints", f"{EVENTS_FOLDER}/inference", minutes=10)
 def event_inference():
     """The spectral family against the public GW170817 posterior."""

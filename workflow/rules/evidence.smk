@@ -10,6 +10,7 @@ GROUPS = {
     "injections": (SETTINGS.eos_comparison.injections, ["exact", "paper"]),
     "cure": (SETTINGS.eccentric_eos.cure, ["auto"]),
     "events": (list(dict.fromkeys(REAL_EVENTS)), ALL_METHODS),
+    "waveforms": (SETTINGS.events.waveforms, ["auto"]),
     "paper-samples": (SETTINGS.events.paper_samples.events if SETTINGS.events.paper_samples else [], ALL_METHODS),
 } | {f"own-{name}": (events, ["auto"]) for name, events in SETTINGS.rankings.items()}
 

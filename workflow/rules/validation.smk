@@ -21,7 +21,8 @@ def batches(sampler):
 )
 def calibration_batch(sampler, first, last):
     """Draw, recover and rank injections. One failed run fails the job, so that none is dropped."""
-    return dict(sampler=sampler, seed=SETTINGS.validation.seed, first=first, last=last)
+    settings = SETTINGS.validation
+    return dict(sampler=sampler, approximant=settings.approximant, seed=settings.seed, first=first, last=last)
 
 
 PP_TABLES = ["results/validation/p-values.csv", *expand("results/validation/runs-{sampler}.csv", sampler=SAMPLERS)]

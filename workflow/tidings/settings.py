@@ -74,13 +74,15 @@ def _spelled(name: str) -> str:
     return next((known for known in COMPILED_APPROXIMANTS if known.lower() == name.lower()), name)
 
 
-def require_compiled(name: str, purpose: str) -> None:
+def require_compiled(name: str, purpose: str = "give") -> str:
     if name not in COMPILED_APPROXIMANTS:
         raise ValueError(f"{purpose} one of {', '.join(COMPILED_APPROXIMANTS)}, not {name}")
+    return name
 
 
 Source = Annotated[str, AfterValidator(_locate)]
 Approximant = Annotated[str, AfterValidator(_spelled)]
+CompiledApproximant = Annotated[Approximant, AfterValidator(require_compiled)]
 Mass = Annotated[float, Field(ge=0.1, le=20)]
 Angle = Annotated[float, Field(ge=-6.2832, le=6.2832)]  # bounded, so that degrees cannot pass for radians
 Declination = Annotated[float, Field(ge=-1.5708, le=1.5708)]

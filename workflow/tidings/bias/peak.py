@@ -1,7 +1,8 @@
 """The nonlinear bias: the true peak of the overlap between a signal and circular templates, within physical bounds.
 
 It is the maximum of the likelihood in zero noise, with the spins' prior, and so what a loud signal's posterior tends
-to. An emulated waveform is climbed twice: the second time with its error taken out at the first peak.
+to. An emulated waveform is climbed twice more, with its emulator fitted about the first peaks, and with its error at
+the latest taken out.
 """
 
 import numpy as np
@@ -16,7 +17,7 @@ from tidings.bias.setup import Sources
 from tidings.bias.survey import HEIGHT, ascend, clear, fit_window, survey
 from tidings.jit import kernel, subroutine
 from tidings.waveforms import binary
-from tidings.waveforms.parameters import UNPLACED, to_points
+from tidings.waveforms.parameters import NAMES, UNPLACED, to_points
 
 _GOOD_MATCH = 0.998  # no other peak can beat one that matches this well
 # With spins, more peaks lie along Λ̃, about 400 apart, than the survey finds.
@@ -26,6 +27,7 @@ _PROMISING = 0.005  # in match below the highest peak, at fixed tides
 # Shares of SNR², to which heights are known: in the survey, in the scan, on each peak, and on the highest ones.
 _SURVEYED, _SCANNED, _CLIMBED, _POLISHED = 5e-5, 1e-5, 1e-8, 1e-11
 _PEAKS = 3
+_CLOUD = 1000  # points
 _RIDGE_STEPS = np.linspace(0.1, 1, 6)  # in ln η, from equal masses to the bound
 
 
@@ -122,9 +124,24 @@ def _climb(analysis: Analysis, bands: Bands, sources: Sources, anchors: Array) -
     }
 
 
+def _about(points: Array, spin_width: float) -> Array:
+    """A cloud about these points, with every share of their tides."""
+    rng = np.random.default_rng(0)
+    p = dict(zip(NAMES, points[np.arange(_CLOUD) % len(points)].T, strict=True))
+    q = (p["mass_ratio"] * rng.lognormal(0, 0.07, _CLOUD)).clip(max=1)
+    tides = np.abs(p["lambda_tilde"] * rng.lognormal(0, 0.2, _CLOUD) + rng.normal(0, 30, _CLOUD))
+    share = rng.beta(0.3, 0.3, _CLOUD)  # a peak often lies at an end
+    a, b = binary.tilde_weights(q)
+    spins = [(p[name] + rng.normal(0, min(spin_width, 0.1), _CLOUD)).clip(-0.99, 0.99) for name in ("chi_1", "chi_2")]
+    return Sources.of((1.0, q), (share * tides / a, (1 - share) * tides / b), 0.0, 1.0, tuple(spins)).points
+
+
 def find_peaks(analysis: Analysis, bands: Bands, sources: Sources) -> dict[str, Array]:
     """The best circular template for each source, within the bounds of the sampled bias."""
     peaks = _climb(analysis, bands, sources, sources.circular_points)
     if not bands.at(0).waveform.is_emulated:
         return peaks
-    return _climb(analysis, bands, sources, to_points(peaks | UNPLACED))
+    bands = Bands(analysis, _about(to_points(peaks | UNPLACED), analysis.spin_width))
+    for _ in range(2):
+        peaks = _climb(analysis, bands, sources, to_points(peaks | UNPLACED))
+    return peaks

@@ -42,7 +42,7 @@ def _report_population(table: pd.DataFrame, out: Path | None) -> Answer:
             log.info("%d of %d sources: %s", count, len(table), flag)
     if out:
         write_csv(table, out)
-    rows = map(_nested, table.to_dict("records"))
+    rows = (_nested(dict(zip(table, row, strict=True))) for row in table.itertuples(index=False))  # if JSON asks
     return Answer(rows, [] if out else [table.to_string(index=False, float_format="%.5g")])
 
 

@@ -11,7 +11,18 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 from tidings.config.merging import DEFAULTS
 from tidings.evidence.catalog import public_event
 from tidings.forecast.settings import Forecast
-from tidings.settings import PAPER_MODELS, SAMPLER_KEYS, EosSource, Facts, Run, Sampler, Source, Strict, TableFacts
+from tidings.settings import (
+    PAPER_MODELS,
+    SAMPLER_KEYS,
+    CompiledApproximant,
+    EosSource,
+    Facts,
+    Run,
+    Sampler,
+    Source,
+    Strict,
+    TableFacts,
+)
 
 DOWNLOADS = "results/downloads"
 # Names become parts of paths.
@@ -107,6 +118,8 @@ class EccentricEos(Strict):
     checked_sources: PositiveInt
     checked_eos: list[EosSource]
     cure: list[str]  # the circular recovery, then those with the eccentricity free
+    waveform_source: str  # the forecast whose source is also recovered with each of `waveforms`
+    waveforms: list[CompiledApproximant]
 
 
 class Events(Strict):
@@ -116,6 +129,7 @@ class Events(Strict):
     paper_samples: Comparison | None = None
     stack: Annotated[list[str], Field(min_length=1)]
     eccentric: str
+    waveforms: Annotated[list[str], Field(min_length=1)]  # runs of one event
     inference: Inference
 
 
@@ -123,6 +137,7 @@ class Validation(Strict):
     """The P-P test: how many injections each sampler recovers."""
 
     runs: dict[Sampler, PositiveInt]
+    approximant: CompiledApproximant
     seed: NonNegativeInt
 
 
@@ -199,7 +214,7 @@ class Config(Strict):
     def _runs_exist(self) -> Self:
         bias = self.eccentricity_bias
         runs = [bias.reference, bias.full, bias.wrong_eos]
-        runs += bias.snrs + bias.biased + bias.two_peaks + bias.boundary + bias.alike
+        runs += bias.snrs + bias.biased + bias.two_peaks + bias.boundary + bias.alike + self.events.waveforms
         for name in [*runs, *self.eccentric_eos.cure, *self.eos_comparison.injections, self.events.eccentric]:
             if name not in self.runs:
                 raise ValueError(f"there is no run named '{name}'")
@@ -224,6 +239,9 @@ class Config(Strict):
         for name in self.eccentric_eos.checked:
             if not (name in self.eccentric_eos.forecasts and self.eccentric_eos.forecasts[name].population):
                 raise ValueError(f"there is no forecast of a population named '{name}'")
+        name = self.eccentric_eos.waveform_source
+        if name in self.eccentric_eos.forecasts and not self.eccentric_eos.forecasts[name].source:
+            raise ValueError(f"the forecast '{name}' has no source")
         labels = [source.label for source in self.eos]
         for source, label in zip(self.eos, labels, strict=True):
             if "/" in source.source and not Path(source.source).exists():

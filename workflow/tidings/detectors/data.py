@@ -9,7 +9,6 @@ from tidings.arrays import Array
 from tidings.detectors.network import Network, response_to
 from tidings.errors import TidingsError
 from tidings.waveforms.binary import chirp_time
-from tidings.waveforms.waveform import Waveform
 
 POST_MERGER = 2.0  # seconds of data kept after the trigger
 MAX_BINS = 2**23  # for each detector; a run then takes some GB
@@ -35,9 +34,9 @@ class Data:
         end = np.searchsorted(self.frequencies, frequency, "right")
         return replace(self, frequencies=self.frequencies[:end], strain=self.strain[:, :end], psd=self.psd[:, :end])
 
-    def template(self, waveform: Waveform, point: Array, orbital_phase: float) -> Self:
-        """What the network records of the source at `point`, in no noise."""
-        amplitude, phase = waveform.exact(self.frequencies, point)
+    def template(self, emitted: Array, point: Array, orbital_phase: float) -> Self:
+        """What the network records, in no noise, of the source at `point` with this amplitude and phase."""
+        amplitude, phase = emitted
         response, arrivals = response_to(self.network, point)
         phases = phase - 2 * orbital_phase + 2 * np.pi * np.outer(arrivals + self.lead, self.frequencies)
         return replace(self, strain=np.outer(response, amplitude) * np.exp(-1j * phases))

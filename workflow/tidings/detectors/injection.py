@@ -62,7 +62,7 @@ def simulate(run: Run, injection: Injection, recovery: Waveform) -> tuple[Data, 
     highest = run.maximum_frequency or min(curve.frequencies[-1] for curve in curves)
 
     # A given SNR sets the distance, which sets the redshift, which changes source-frame masses and so the SNR.
-    distance = injection.luminosity_distance or 100.0
+    distance, redshift = injection.luminosity_distance or 100.0, np.nan
     for _ in range(30):
         truth = source_parameters(injection, redshift_at(distance) if run.redshift is None else run.redshift)
         truth["luminosity_distance"] = float(distance)
@@ -74,16 +74,17 @@ def simulate(run: Run, injection: Injection, recovery: Waveform) -> tuple[Data, 
         if duration < shortest:
             raise TidingsError(f"The signal needs a duration of {shortest:.0f} s or more, or a higher band.")
         end = min(ending.end_frequency(point[None])[0], highest)
-        f = band_bins(run.minimum_frequency, end, duration) / duration
-        psd = np.array([curve.at(f) for curve in curves])
-        power = 4 / duration * (waveform.exact(f, point)[0] ** 2 / psd).sum(1)
+        if truth["redshift"] != redshift:  # else only the distance has changed
+            f, redshift = band_bins(run.minimum_frequency, end, duration) / duration, truth["redshift"]
+            psd, emitted = np.array([curve.at(f) for curve in curves]), waveform.exact(f, point)
+            power = 4 / duration * (emitted[0] ** 2 / psd).sum(1)
         snr = np.sqrt(np.abs(response_to(network, point)[0]) ** 2 @ power)
         if injection.snr is None or abs(snr / injection.snr - 1) < _SNR_TOLERANCE:
             break
         distance *= snr / injection.snr
 
     silence = Data(names, network, f, np.zeros(psd.shape), psd, duration, epoch + POST_MERGER - duration, epoch)
-    data = silence.template(waveform, point, injection.phase)
+    data = silence.template(emitted, point, injection.phase)
     if injection.noise_seed is not None:
         for k, rng in enumerate(np.random.default_rng(injection.noise_seed).spawn(len(names))):
             data.strain[k] += rng.standard_normal(2 * len(f)).view(complex) * np.sqrt(duration * psd[k] / 4)

@@ -1,5 +1,7 @@
 """One source: the eccentricity at which a wrong equation of state wins."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -17,13 +19,17 @@ def parameters(source: OneSource) -> dict[str, float]:
     return source.model_dump(exclude={"highest_eccentricity", "maps"})
 
 
-def _ln_factors(evidence: FastEvidence, source: dict[str, Numeric], eccentricity: Array) -> Array:
-    masses = source["mass_1"], source["mass_2"]
-    tides = [evidence.families[0].deformability(mass) for mass in masses]
-    tides[0] *= not evidence.band.injected.has_black_hole
-    ln_evidence = evidence(
-        Sources.of(masses, tuple(tides), eccentricity, source["snr"], (source["chi_1"], source["chi_2"]))
+def signals(evidence: FastEvidence, source: Mapping[str, Numeric], eccentricity: Array) -> Sources:
+    """With the tides of the true model."""
+    masses, spins = (source["mass_1"], source["mass_2"]), (source["chi_1"], source["chi_2"])
+    one, two = (evidence.families[0].deformability(mass) for mass in masses)
+    return Sources.of(
+        masses, (one * (not evidence.band.injected.has_black_hole), two), eccentricity, source["snr"], spins
     )
+
+
+def _ln_factors(evidence: FastEvidence, source: Mapping[str, Numeric], eccentricity: Array) -> Array:
+    ln_evidence = evidence(signals(evidence, source, eccentricity))
     return ln_evidence - ln_evidence[:, :1]
 
 

@@ -34,7 +34,7 @@ class CompiledLikelihood(bilby.Likelihood):
         """The signal that fits best, in place of the data."""
         (best,) = self.local.exact.to_model_time(self.local.peak.point[None])
         (overlap,), _ = self.local.exact.inner_products(best[None])
-        return self.data.template(self.grid.waveform, best, -np.angle(overlap) / 2)
+        return self.data.template(self.grid.waveform.exact(self.data.frequencies, best), best, -np.angle(overlap) / 2)
 
     def noise_log_likelihood(self) -> float:
         return self.data.ln_noise_likelihood()

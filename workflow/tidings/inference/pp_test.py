@@ -13,7 +13,7 @@ from tidings.errors import CheckError
 from tidings.inference.run import prepare, recovery_waveform, sample
 from tidings.likelihood.binning import SummaryData
 from tidings.samplers.prior_file import read_priors
-from tidings.settings import Injection, Run, Sampler
+from tidings.settings import Injection, Run, Sampler, WaveformSettings
 from tidings.waveforms import parameters
 
 MIN_SNR = 10.0
@@ -52,7 +52,7 @@ def _is_detected(run: Run, injection: Injection) -> bool:
     return _matched_snr(local.coarse, local.peak.point) >= MIN_SNR
 
 
-def detected_injection(seed: int, index: int) -> Run:
+def detected_injection(approximant: str, seed: int, index: int) -> Run:
     rng, priors = np.random.default_rng([seed, index]), read_priors(_TEMPLATE.prior_file, {})
     while True:
         drawn = {name: float(prior.rescale(rng.random())) for name, prior in priors.items()}
@@ -61,14 +61,15 @@ def detected_injection(seed: int, index: int) -> Run:
         injection = Injection(**source, phase=rng.uniform(0, 2 * np.pi), noise_seed=int(rng.integers(2**32)))
         # As from a search pipeline, the chirp mass is known only roughly.
         rough = drawn["chirp_mass"] * rng.uniform(0.99, 1.01)
-        run = _TEMPLATE.model_copy(update={"injection": injection, "chirp_mass": rough, "seed": index})
+        changes = {"injection": injection, "chirp_mass": rough, "waveform": WaveformSettings(approximant=approximant)}
+        run = _TEMPLATE.model_copy(update=changes | {"seed": index})
         if _is_detected(run, injection):
             return run
 
 
-def ranks(sampler: Sampler, seed: int, index: int) -> dict[str, float]:
+def ranks(sampler: Sampler, approximant: str, seed: int, index: int) -> dict[str, float]:
     """For one injection, the share of samples below the truth in each parameter. A failed run raises."""
-    run = detected_injection(seed, index).model_copy(update={"sampler": sampler})
+    run = detected_injection(approximant, seed, index).model_copy(update={"sampler": sampler})
     with tempfile.TemporaryDirectory() as folder:
         summary = sample(run, Path(folder) / "run.hdf5")
         result = bilby.read_in_result(summary["result"])

@@ -11,9 +11,9 @@ from tidings.settings import Sampler
 from tidings.studies.outputs import write
 
 
-def batch(sampler: Sampler, seed: int, first: int, last: int, out: Path) -> None:
+def batch(sampler: Sampler, approximant: str, seed: int, first: int, last: int, out: Path) -> None:
     """Recover the injections from `first` up to `last`, and write the truth's rank in each parameter."""
-    write_csv(pd.DataFrame([ranks(sampler, seed, index) for index in range(first, last)]), out)
+    write_csv(pd.DataFrame([ranks(sampler, approximant, seed, index) for index in range(first, last)]), out)
 
 
 def summary(batches: dict[str, list[Path]], folder: Path) -> None:

@@ -26,7 +26,7 @@ from tidings.waveforms.waveform import Waveform
 
 REFERENCE_FREQUENCY = 20.0  # Hz, at which the orbital phase is given
 _NSBH = "IMRPhenomNSBH"
-_NSBH_MOST_TIDES = 5000.0
+_NSBH_MOST_MASS, _NSBH_MOST_TIDES, _NSBH_LEAST_RATIO = 3.0, 5000.0, 0.01
 _NSBH_LIMITS = f"{_NSBH} takes a neutron star of up to 3 M☉ (in the detector frame) with Λ up to 5000, and q from 0.01"
 _WITHOUT_QUADRUPOLES = "IMRPhenomD_NRTidal"
 _PAST_END = 1.15  # of the frequency at which the emulator has a signal end, which may be off by 5 %
@@ -71,10 +71,7 @@ def guide_of(name: str, eccentricity_frequency: float) -> TaylorF2:
 
 
 def _departure(name: str, frequencies: Array, points: Array) -> Array:
-    points = circular(points)
-    if name == _NSBH:  # a cloud may reach past the model's end, where the posterior does not
-        points[:, at.lambda_2] = points[:, at.lambda_2].clip(max=_NSBH_MOST_TIDES)
-    amplitude, phase = Waveform(guide_of(name, 10.0)).emit(frequencies, points)
+    amplitude, phase = Waveform(guide_of(name, 10.0)).emit(frequencies, circular(points))
     return strain(name, frequencies, points) * np.exp(1j * phase) / amplitude
 
 
@@ -119,10 +116,18 @@ class LalWaveform(Waveform):
         }
         if self.has_black_hole:
             faults[f"in {self.name} star 1 is a black hole, so Λ1 must be 0"] = p["lambda_1"] > 1e-9
-            faults[_NSBH_LIMITS] = (p["mass_2"] > 3) | (p["lambda_2"] > _NSBH_MOST_TIDES) | (p["mass_ratio"] < 0.01)
+            faults[_NSBH_LIMITS] = (
+                (p["mass_2"] > _NSBH_MOST_MASS)
+                | (p["lambda_2"] > _NSBH_MOST_TIDES)
+                | (p["mass_ratio"] < _NSBH_LEAST_RATIO)
+            )
         return faults
 
     def near(self, points: Array) -> Self:
+        if self.has_black_hole:  # a cloud may reach past the model's limits
+            points = points.copy()
+            points[:, [at.lambda_1, at.lambda_2]] = points[:, [at.lambda_1, at.lambda_2]].clip(0, [0, _NSBH_MOST_TIDES])
+            points = points[points[:, at.mass_ratio] > _NSBH_LEAST_RATIO]
         return replace(self, local_fit=self.fit.near(points))
 
     def timed(self) -> Self:
