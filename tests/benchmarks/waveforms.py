@@ -8,12 +8,12 @@ from pathlib import Path
 import yaml
 from timing import HERE, data, process
 
-RELEASE = "f3c5452"
+RELEASE, STRAIN = "f3c5452", data("strain/GW170817")
 SPIN = "bilby.gw.prior.AlignedSpin(a_prior=Uniform(minimum=0, maximum=0.05))"
 # It names no waveform, so each release takes its default.
 GW170817 = {
     "detectors": {
-        name: {kind: str(data(f"strain/GW170817/{name}-{kind}.{end}")) for kind, end in (("strain", "hdf5"), ("psd", "txt"))}
+        name: {"strain": f"{STRAIN}/{name}-strain.hdf5", "psd": f"{STRAIN}/{name}-psd.txt"}
         | {"glitches": [[1187008881.29, 1187008881.49]] * (name == "L1")}
         for name in ("H1", "L1", "V1")
     },

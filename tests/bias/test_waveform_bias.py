@@ -42,7 +42,7 @@ def start_of(source):
 @pytest.mark.parametrize(("name", "masses", "tides"), [(XAS, (1.6, 1.2), (150, 900)), (NSBH, (4.0, 1.3), (0, 1200))])
 def test_fisher_errors_are_those_of_lals_waveform(name, masses, tides):
     source = Sources.of(masses, tides, 0, 50)
-    start, q = start_of(source), masses[1] / masses[0]
+    start = start_of(source)
 
     def h(point):  # at the source's δΛ̃, or with no tides for a black hole
         q = binary.mass_ratio(point[1])
@@ -93,9 +93,9 @@ def test_the_nonlinear_bias_is_the_peak_of_lals_overlap(injected, name, masses, 
         for share in (0.05, 0.5, 0.95)
     ]
     best = min(fits, key=lambda fit: fit.cost)
-    print(bias / sigma, best.x, linear.filter(like="bias").to_numpy() / sigma, found["match"], 1 - best.cost / 100**2)
+    assert linear.filter(like="bias").to_numpy() / sigma == pytest.approx(best.x[:3], abs=0.2)
     assert bias / sigma == pytest.approx(best.x[:3], abs=0.1)
-    assert found["match"] == pytest.approx(1 - best.cost / 100**2, abs=3e-5)
+    assert found["match"] == pytest.approx(1 - best.cost / 100**2, abs=1e-5)
 
 
 def test_the_command_gives_the_bias_of_a_waveform():

@@ -4,7 +4,7 @@
 
 H is the Hessian without the phase's second derivatives, as in the Gauss-Newton method, and Γ is Fisher's matrix. Both
 are sums over nodes of the phase's slopes. λ falls after a step that climbs, and rises after one that does not.
-A template's amplitude counts in its height, and where `amplitude_steers`, in the gradient.
+A template's amplitude counts in its height, and where `amplitude_steers`, in the gradient and in H too.
 """
 
 import numpy as np
@@ -102,6 +102,13 @@ def differentiate(fit: Overlap, y: Array, size: int) -> None:
             pull += fit.work[ov.AMPLITUDE_PULL, n] * fit.slopes[ov.SIZE + i, n]
         fit.vectors[ov.GRADIENT, i] = pull
     _products(fit, fit.work[ov.CURVATURE], size, fit.matrices[ov.HESSIAN])
+    for i in range(size * fit.amplitude_steers):
+        for j in range(i + 1):
+            product = 0.0
+            for n in range(fit.work.shape[1]):
+                a = fit.work[ov.AMPLITUDE, n] * fit.data[ov.PER_AMPLITUDE, n]
+                product += fit.data[ov.WEIGHT, n] * a * a * fit.slopes[ov.SIZE + i, n] * fit.slopes[ov.SIZE + j, n]
+            fit.matrices[ov.HESSIAN, i, j] += product
 
 
 @formula

@@ -27,6 +27,7 @@ _PROMISING = 0.005  # in match below the highest peak, at fixed tides
 # Shares of SNR², to which heights are known: in the survey, in the scan, on each peak, and on the highest ones.
 _SURVEYED, _SCANNED, _CLIMBED, _POLISHED = 5e-5, 1e-5, 1e-8, 1e-11
 _PEAKS = 3
+_SHARES = np.array([0.1, 0.5, 0.9])  # of Λ̃. A merger makes several shallow peaks along them
 _CLOUD = 1000  # points
 _RIDGE_STEPS = np.linspace(0.1, 1, 6)  # in ln η, from equal masses to the bound
 
@@ -79,6 +80,10 @@ def _find_peaks(
                     ascend(fit, eos, y, SIZE, _CLIMBED * total, peaks)
         if fit.spin_precision < np.inf:
             _follow_ridge(fit, eos, truths[row], peaks)
+        for share in _SHARES[: len(_SHARES) * fit.amplitude_steers]:
+            copy(peaks[0], y)
+            y[ov.SHARE] = share
+            ascend(fit, eos, y, SIZE, _CLIMBED * total, peaks)
         out[row, HEIGHT] = -np.inf
         for peak in peaks:
             if peak[HEIGHT] > out[row, HEIGHT] - 0.001 * total and peak[HEIGHT] > -np.inf:

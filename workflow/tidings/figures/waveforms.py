@@ -24,7 +24,7 @@ def side_by_side(tides: Mapping[str, Array], rankings: Groups, reference: str) -
 
 
 def against_eccentricity(eccentricity: Array, bias: Array, table: pd.DataFrame, frequency: float) -> Figure:
-    """The bias of Λ̃ against e0, with a line at that of each waveform in the table. Its first row is the signal's own."""
+    """The bias of Λ̃ against e0, with a line at that of each waveform in the table but the first, the signal's own."""
     figure, (axes,) = panels(1, 1, (6, 3.8))
     (own, style), *others = styled(row for _, row in table.iterrows())
     axes.plot(eccentricity[1:], np.abs(bias[1:]), label="eccentricity ignored", **style)

@@ -50,7 +50,7 @@ _EARLIER_WEIGHT, _BROAD_WEIGHT = 1e-3, 1e-5
 _SMALL_TIDES, _MOST_TIDES = 10.0, 20_000.0
 _ROBUST_ROUNDS = 4
 
-# Monomials up to degree 5 in the masses' asymmetry (0), the tides (1, 2) and the spins (3, 4), and up to 3 in the spins.
+# Monomials up to degree 5 in the asymmetry (0), the tides (1, 2) and the spins (3, 4), and up to 3 in the spins.
 # Those with spins come last, and each is an earlier one times a variable.
 _ALL = [term for degree in range(6) for term in itertools.combinations_with_replacement(range(5), degree)]
 _TERMS = sorted((term for term in _ALL if term.count(3) + term.count(4) <= 3), key=lambda term: 3 in term or 4 in term)
