@@ -29,7 +29,7 @@ from tidings.likelihood.binning import SummaryData
 from tidings.likelihood.consistency import incoherent_snr_squared
 from tidings.samplers import mixture
 from tidings.samplers.coordinates import EXTRINSIC_SLOTS
-from tidings.samplers.correction import SLACK, Correction, exact_summary
+from tidings.samplers.correction import FEW, SLACK, Correction, exact_summary
 from tidings.samplers.peak import find_peak
 from tidings.samplers.prior import Prior
 from tidings.samplers.space import Space
@@ -104,7 +104,9 @@ class ExactEstimator:
                 # The data fix the mean arrival. Keeping that of one detector would give the weights a heavy tail.
                 lags = self._delays(points) - self._delays(moved)
                 moved[:, at.time] += np.average(lags, axis=0, weights=self.peak.snr**2)
-            exact = exact_summary(self.fine, self.peak, _TOLERANCE) if self.fine.waveform.is_emulated else self.fine
+            exact = self.fine
+            if exact.waveform.is_emulated:
+                exact = exact_summary(exact, self.peak, self.peak.cloud[:FEW], MAX_LN_LIKELIHOOD_ERROR)
             ln_weights = exact.ln_likelihood(moved) - exact.ln_likelihood(points)
         self.extrinsics = Extrinsics(points, ln_weights)
 
@@ -252,8 +254,8 @@ class ExactEstimator:
         ln_evidence = logsumexp(ln_batches) - np.log(len(ln_batches) * _ROUND)
         if fine.waveform.is_emulated:
             walkers = space.evaluate(np.vstack(typical)[resample(of_rounds.repeat(1024), _MAX_CORRECTED, rng)])
-            cloud = space.points(walkers.x[:_CLOUD])
-            exact = exact_summary(fine, fine.peak_at(cloud[0], cloud), MAX_LN_LIKELIHOOD_ERROR)
+            cloud = space.points(walkers.x[:FEW])
+            exact = exact_summary(fine, fine.peak_at(cloud[0], cloud), cloud, MAX_LN_LIKELIHOOD_ERROR)
             change, more = _ln_mean_weight(Correction(space, exact, self.run_prior), walkers.x, walkers.ln_likelihood)
             ln_evidence, noise = ln_evidence + change, noise + more
         if np.linalg.norm(noise) > MAX_ERROR:

@@ -17,7 +17,7 @@ from tidings.likelihood.bands import ORDER
 from tidings.likelihood.binning import SummaryData
 from tidings.progress import log
 from tidings.samplers.checkpoints import Checkpoint, Sampler, run_in_chunks
-from tidings.samplers.correction import Correction, Weighted
+from tidings.samplers.correction import Correction, Weighted, exact_summary
 from tidings.samplers.prior import Prior
 from tidings.samplers.space import Space
 
@@ -27,7 +27,8 @@ ATTEMPTS = 4
 # The effective share of an emulator's samples below which it is fitted again, and below which the second fit fails too.
 GOOD_EFFICIENCY, LEAST_EFFICIENCY = 0.5, 0.05
 # Samples for `_likelihood_error`: the lowest, the others screened, and those of each kind tested. LAL is much slower.
-_TESTS, _TESTS_OF_LAL = (100, 4000, 24), (50, 200, 4)
+_TESTS, _TESTS_OF_LAL = (100, 4000, 24), (50, 150, 4)
+_WORST = 2  # times the tolerance, for the worst screened sample under LAL's own waveform
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ class Exploration:
     checks: dict[str, float]
 
 
+def _screened(ln_likelihood: Array, lowest: int, many: int, first: int = 0) -> Array:
+    """The rows of the lowest samples, and of many others from the `first` on."""
+    others = np.linspace(first, len(ln_likelihood) - 1, many).astype(int)
+    return np.union1d(np.argsort(ln_likelihood)[:lowest], others)
+
+
 def _likelihood_error(grid: SummaryData, fine: SummaryData, points: Array, used: Array) -> tuple[float, float, Array]:
     """The worst error of the samples' ln L, and of the fine bins', against the full grid; and the tested samples.
 
@@ -46,7 +53,7 @@ def _likelihood_error(grid: SummaryData, fine: SummaryData, points: Array, used:
     of those and as many others.
     """
     lowest, many, few = _TESTS_OF_LAL if grid.waveform.is_emulated else _TESTS
-    rows = np.unique(np.concatenate([np.argsort(used)[:lowest], np.linspace(0, len(used) - 1, many).astype(int)]))
+    rows = _screened(used, lowest, many)
     screened = fine.exact.ln_likelihood(points[rows])
     worst = np.argsort(-np.abs(screened - used[rows]))[:few]
     tested = np.concatenate([worst, np.linspace(0, len(rows) - 1, few).astype(int)])
@@ -77,8 +84,11 @@ def explore(
             window *= 2
         if shortfall > MAX_SHORTFALL:
             faults.append(f"the sampler missed the peak by {shortfall:.1f} in ln L")
-        weighted, correction = Weighted(points, ln_likelihood, 0 * ln_likelihood), Correction(space, local.exact, prior)
+        weighted = Weighted(points, ln_likelihood, 0 * ln_likelihood)
         if fine.waveform.is_emulated:
+            some = points[_screened(ln_likelihood, *_TESTS_OF_LAL[:2], first=1)]
+            local = replace(local, exact=exact_summary(fine, local.peak, some, _WORST * tolerance))
+            correction = Correction(space, local.exact, prior)
             weighted = correction.weigh(draws.walkers.x, ln_likelihood)
             checks["emulator_efficiency"] = weighted.efficiency
             if weighted.efficiency < (GOOD_EFFICIENCY if attempt == 1 else LEAST_EFFICIENCY):

@@ -12,7 +12,7 @@ from tidings.errors import CheckError, TidingsError
 from tidings.likelihood.binning import Peak, SummaryData
 from tidings.likelihood.search import search
 from tidings.progress import log
-from tidings.samplers.correction import SLACK, exact_summary
+from tidings.samplers.correction import FEW, SLACK, exact_summary
 from tidings.samplers.peak import find_peak
 from tidings.samplers.prior import Prior
 from tidings.samplers.space import Space
@@ -25,7 +25,6 @@ MIN_LN_LIKELIHOOD = 25.0  # below this, noise peaks outside the window would mat
 MEND_SEARCH = "Check trigger_time and chirp_mass, or raise chirp_mass_tolerance."
 _FINE_BANDS = 512
 _TOLERANCE = 1e-3  # in ln L, aimed at when nodes are placed
-_WORST = 3  # times that, for the worst point under a model itself
 _TEMPLATES = 20_000  # drawn for the search to pick its bank from
 _WALKERS, _WALKERS_PER_DIMENSION = 200, 40
 # Nodes are placed for a cloud that is wider than the posterior: warm walkers, and then a few cold ones.
@@ -50,7 +49,7 @@ class LocalLikelihood:
         """Place the nodes."""
         is_emulated = fine.waveform.is_emulated
         coarse = fine.fewest_nodes(peak, tolerance * (SLACK if is_emulated else 1))
-        exact = exact_summary(fine, peak, _WORST * tolerance) if is_emulated else coarse
+        exact = exact_summary(fine, peak, peak.cloud[:FEW], tolerance) if is_emulated else coarse
         return cls(fine, coarse, exact, peak, window, tolerance, is_rugged)
 
     @property

@@ -25,8 +25,9 @@ from tidings.waveforms.parameters import at
 from tidings.weights import effective_size, normalized, resample, tempering_step
 
 KEPT = 0.85  # of the samples. Resampling then repeats only those whose weight is a fifth above the mean
-SLACK = 30  # how much coarser a sampler's nodes may be, since the weights make up for them
-_FIRST_BANDS, _GROWTH, _TESTED = 16, 1.4, 32
+SLACK = 100  # how much coarser a sampler's nodes may be, since the weights make up for them
+FEW = 32  # points that show roughly how many nodes the model needs
+_FIRST_BANDS, _GROWTH = 16, 1.4
 _BATCH = 512  # points at a time
 _DISTINCT = 0.98  # the share of the samples that must be
 _STEPS_PER_DIMENSION, _MOST_SWEEPS = 8, 40
@@ -47,11 +48,10 @@ class Weighted(NamedTuple):
         return effective_size(normalized(allowed)) / len(allowed) if len(allowed) else 1.0
 
 
-def exact_summary(fine: SummaryData, peak: Peak, tolerance: float) -> SummaryData:
-    """The likelihood of the model itself, on nodes that hold within `tolerance` at the start of the peak's cloud."""
-    bands, tested = _FIRST_BANDS, peak.cloud[:_TESTED]
-    emitted = fine.waveform.exact(fine.frequencies, tested)
-    tested = fine.to_model_time(tested, emitted)
+def exact_summary(fine: SummaryData, peak: Peak, points: Array, tolerance: float) -> SummaryData:
+    """The likelihood of the model itself, on nodes that hold within `tolerance` at an emulator's `points`."""
+    bands, emitted = _FIRST_BANDS, fine.waveform.exact(fine.frequencies, points)
+    tested = fine.to_model_time(points, emitted)
     wanted = fine.ln_likelihood(tested, emitted)
     while bands * ORDER < len(fine.frequencies):
         summary, bands = fine.rebin(bands, peak).exact, int(_GROWTH * bands)
