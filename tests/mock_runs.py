@@ -46,6 +46,7 @@ def mock_run(seed, index):
             "injection": injection,
             "minimum_frequency": 30,
             "prior": "broad",
+            "waveform": {"approximant": "TaylorF2"},
             "priors": TIDAL_PRIORS[tides] | {"chi_1": spin, "chi_2": spin},
             "fix": ["ra", "dec"] * knows_sky,
             "seed": index,

@@ -27,7 +27,7 @@ from tidings.evidence.posterior import read_event
 from tidings.files import BUNDLE
 from tidings.forecast.check import compare_with_exact
 from tidings.forecast.population import detected_sources
-from tidings.forecast.settings import Distribution
+from tidings.forecast.settings import Distribution, Forecast
 from tidings.inference.result import read_result
 from tidings.inference.run import sample
 from tidings.settings import EosSource
@@ -181,7 +181,19 @@ def test_an_installed_copy_runs_outside_the_checkout(origin, tmp_path):
 @pytest.mark.parametrize("name", ["O4", "A+", "ET", "CE"])
 @pytest.mark.parametrize(("count", "snr_cut"), [(30, 30), (100, 12)])
 def test_fast_evidence_on_many_sources(count, snr_cut, name):
-    forecast = load_config({}).eccentric_eos.forecasts[name]
+    check_fast_evidence(load_config({}).eccentric_eos.forecasts[name], name, count, snr_cut)
+
+
+@pytest.mark.parametrize("injected", ["IMRPhenomXAS_NRTidalv3", "IMRPhenomD_NRTidalv2"])
+@pytest.mark.parametrize("name", ["O4", "ET"])
+def test_fast_evidence_with_nrtidalv3(name, injected):
+    settings = load_config({}).eccentric_eos.forecasts[name].model_dump()
+    settings["analysis"] |= {"waveform": {}, "injection_approximant": injected}
+    settings["eos"] = ["SLY", "KDE0V", "SKOP", "MPA1", "RS", "H4"]
+    check_fast_evidence(Forecast.model_validate(settings), name, 30, 30)
+
+
+def check_fast_evidence(forecast, name, count, snr_cut):
     forecast = forecast.model_copy(update={"population": forecast.population.model_copy(update={"snr_cut": snr_cut})})
     if snr_cut < 30:
         models = [EosSource(source=name) for name in ("SLY", "KDE0V", "SKOP", "MPA1", "RS", "H4")]

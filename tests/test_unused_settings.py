@@ -15,6 +15,7 @@ from tidings.settings_files import validate
 from tidings.studies.forecasts import fast_evidence
 
 NRTIDAL = {"approximant": "IMRPhenomD_NRTidalv2", "tidal_order": 7}
+PRECESSING = {"approximant": "IMRPhenomPv2_NRTidalv2"}
 STRAIN = {"detectors": {"H1": {"strain": "H1.gwf"}}, "trigger_time": 1e9, "chirp_mass": 1.2, "prior": "broad"}
 FORECAST = {"true_eos": "H4", "mass": {"low": 1, "high": 2}, "source": {"mass_1": 1.5, "mass_2": 1.3, "snr": 50}}
 SOURCE = ["--mass-1", 2, "--mass-2", 1, "--eos", "SLY", "--snr", 34, "--eccentricity", 0.01]
@@ -23,7 +24,7 @@ SOURCE = ["--mass-1", 2, "--mass-2", 1, "--eos", "SLY", "--snr", 34, "--eccentri
 @pytest.mark.parametrize(
     ("model", "settings", "words"),
     [
-        (Run, merge(SHORT, {"waveform": NRTIDAL, "engine": "bilby"}), "injections are made with TaylorF2"),
+        (Run, merge(SHORT, {"injection": PRECESSING}), "injections are made with one of"),
         (Run, STRAIN | {"engine": "bilby", "waveform": NRTIDAL | {"tidal_order": 5}}, "tidal_order has no effect"),
         (Run, SHORT | {"live_points": 100}, "live_points has no effect"),
         (Run, SHORT | {"sampler": "dynesty", "temperatures": 4}, "has no effect with sampler: dynesty"),
@@ -33,7 +34,7 @@ SOURCE = ["--mass-1", 2, "--mass-2", 1, "--eos", "SLY", "--snr", 34, "--eccentri
         (Run, SHORT | {"detectors": ["H1", "h1"]}, "given twice"),
         (Analysis, {"waveform": {"approximant": "Nonsense"}}, "Nonsense"),
         (Analysis, {"detectors": STRAIN["detectors"]}, "strain has no effect"),
-        (Forecast, FORECAST | {"analysis": {"waveform": NRTIDAL}}, "TaylorF2 alone"),
+        (Forecast, FORECAST | {"analysis": {"waveform": PRECESSING}}, "forecasts are made with one of"),
         (Forecast, FORECAST | {"analysis": {"waveform": {"quadrupoles": "love"}}}, "black hole's"),
         (Forecast, FORECAST | {"analysis": {"lambda_max": 900}}, "lambda_max has no effect"),
         (Inference, {"family": "spectral", "units": "cgs"}, "units has no effect"),
@@ -47,7 +48,7 @@ def test_settings_that_would_have_no_effect(model, settings, words):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        (STRAIN | {"engine": "bilby", "waveform": NRTIDAL}, "only TaylorF2's likelihood"),
+        (STRAIN | {"engine": "bilby", "waveform": PRECESSING}, "only a compiled waveform's likelihood"),
         (SHORT | {"sample_eccentricity": True, "priors": {"eccentricity": 0}}, "needs a range"),
         (SHORT | {"time_window": 0.5, "fix": [*SHORT["fix"], "geocent_time"]}, "time_window has no effect"),
         (SHORT | {"priors": {"lamda_1": None}}, "no 'lamda_1' to remove"),

@@ -53,7 +53,11 @@ def forecasts(folder):
     }
     for (name, (analysis, distance)), count in itertools.product(networks.items(), (1000, 10_000)):
         population = {"highest_distance": distance, "eccentricity": {"low": 0, "high": 0.05}, "events": count}
-        settings = {"true_eos": "APR4_EPP", "mass": {"low": 1, "high": 2}, "analysis": analysis}
+        settings = {
+            "true_eos": "APR4_EPP",
+            "mass": {"low": 1, "high": 2},
+            "analysis": analysis | {"waveform": {"approximant": "TaylorF2"}},
+        }
         (folder / "forecast.yaml").write_text(
             yaml.safe_dump(settings | {"population": population | {"realizations": 1}})
         )

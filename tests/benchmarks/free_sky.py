@@ -21,6 +21,7 @@ def main(folder):
     # As cogwheel's: isotropic spins of any size, and a band that ends at 1024 Hz.
     priors = dict.fromkeys(("chi_1", "chi_2"), "bilby.gw.prior.AlignedSpin(a_prior=Uniform(minimum=0, maximum=0.99))")
     settings = {"detectors": DETECTORS, "injection": SOURCE | {"noise_seed": 1}, "prior": "validation"}
+    settings["waveform"] = {"approximant": "TaylorF2"}
     costs = {}
     for sampler in ("mcmc", "dynesty"):
         changes = {"priors": priors, "maximum_frequency": 1024, "sampler": sampler}

@@ -192,7 +192,12 @@ def test_a_model_beyond_the_tidal_prior_gets_a_limit_only_where_the_likelihood_f
 
 def test_samples_cover_exact_evidence_with_large_spins(tmp_path):
     injection = {"mass_1_source": 1.5, "mass_2_source": 1.3, "chi_1": 0.6, "chi_2": 0.5, "eos": "MPA1", "snr": 60}
-    sample(run_of({"detectors": ["H1", "L1"], "injection": injection, "prior": "broad"}), tmp_path / "run.hdf5")
+    sample(
+        run_of(
+            {"detectors": ["H1", "L1"], "injection": injection, "prior": "broad"}, waveform={"approximant": "TaylorF2"}
+        ),
+        tmp_path / "run.hdf5",
+    )
     event, best = read_event(tmp_path / "run.hdf5"), MODELS[5]
     exact = rank([event], MODELS, best, "exact")
     assert not exact[0].upper_limit

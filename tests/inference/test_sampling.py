@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import bilby
 import numpy as np
@@ -19,7 +20,6 @@ from tidings.errors import CheckError, TidingsError
 from tidings.forecast.check import _run_of
 from tidings.forecast.population import detected_sources
 from tidings.inference import explore
-from tidings.inference.locate import LocalLikelihood
 from tidings.inference.result import read_result
 from tidings.inference.run import prepare, sample
 from tidings.samplers import checkpoints as chunks
@@ -147,7 +147,7 @@ def test_plugins_work_through_bilbys_own_entry_point(tmp_path):
 def test_a_coarse_rule_and_a_tight_window_are_mended():
     likelihood = prepare(run_of(SHORT))[0]
     local = likelihood.local
-    poor = LocalLikelihood(local.fine, local.coarse.rebin(1, local.peak), local.peak, window=0.08)
+    poor = replace(local, coarse=local.coarse.rebin(1, local.peak), window=0.08)
     mended = explore.explore(likelihood.grid, poor, likelihood.prior, TemperedMCMC, 0)
     good = explore.explore(likelihood.grid, local, likelihood.prior, TemperedMCMC, 0)
     assert mended.checks["attempts"] > 1

@@ -5,11 +5,12 @@ from conftest import SHORT, run_of, tidings
 from simulated_strain import strain
 
 from tidings.errors import CheckError, TidingsError
+from tidings.inference import stock_waveforms
 from tidings.inference.result import read_result
 from tidings.inference.run import sample
-from tidings.waveforms import lal
 
 BRIEF = {"minimum_frequency": 80, "injection": {"snr": 15}, "sampler": "dynesty"}
+FLAT_TILDE = {"lambda_tilde": "Uniform(0, 3000)", "delta_lambda_tilde": "Uniform(-500, 500)"}
 STOCK = {"engine": "bilby", "live_points": 120, "bilby_options": {"naccept": 3}}
 
 
@@ -26,7 +27,7 @@ def test_stock_engine_gives_the_compiled_evidence_under_a_joint_mass_prior(tmp_p
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    """Strain with a TaylorF2 signal in it, since only that waveform can be injected."""
+    """Strain with a TaylorF2 signal in it."""
     source = {"mass_1": 2.0, "mass_2": 1.0, "chi_1": 0.0, "chi_2": 0.0, "lambda_1": 15.0, "lambda_2": 1744.0}
     where = {"luminosity_distance": 150.0, "theta_jn": 0.0, "psi": 0.0, "ra": 0.3724, "dec": 0.8108}
     path, trigger = tmp_path_factory.mktemp("strain") / "H1.hdf5", 1126259462.0
@@ -49,7 +50,7 @@ def test_an_nrtidal_run_with_calibration_goes_through_evidence(recorded, tmp_pat
     detectors = {"H1": {"calibration": {"envelope": str(tmp_path / "envelope.txt"), "correction": "data", "nodes": 4}}}
     changes = {"waveform": {"approximant": "IMRPhenomXAS_NRTidalv3"}, "detectors": detectors, "time_window": 0.03}
     changes |= {
-        "priors": {"chirp_mass": 1.21672868, "mass_ratio": 0.5},
+        "priors": {"chirp_mass": 1.21672868, "mass_ratio": 0.5} | FLAT_TILDE,
         "live_points": 70,
         "bilby_options": {"naccept": 2, "maxmcmc": 20},
     }
@@ -58,6 +59,7 @@ def test_an_nrtidal_run_with_calibration_goes_through_evidence(recorded, tmp_pat
     assert read_result(tmp_path / "nrtidal.hdf5").posterior["recalib_H1_amplitude_1"].std() == pytest.approx(
         0.01, rel=0.3
     )
+    assert read_result(tmp_path / "nrtidal.hdf5").posterior[["lambda_1", "lambda_2"]].to_numpy().min() >= 0
     rows = {
         row["eos"]: row
         for row in tidings("evidence", tmp_path / "nrtidal.hdf5", "--eos", "APR4_EPP", "--eos", "MS1_PP")
@@ -72,11 +74,12 @@ def test_a_band_that_ends_before_the_merger_has_the_time_of_lals_whole_waveform(
     source |= {"mass_1": 1.5, "mass_2": 1.3, "a_1": 0.3, "lambda_1": 200, "lambda_2": 500, "luminosity_distance": 40}
     source |= {"waveform_approximant": f"IMRPhenom{name}", "reference_frequency": 20.0}
     whole, f = bilby.gw.source.lal_binary_neutron_star(np.arange(8193.0), **source), np.arange(100.0, 1000)
-    assert lal.through_merger(f, **source, frequencies=f)["plus"] / whole["plus"][100:1000] == pytest.approx(1)
+    ours = stock_waveforms.lal_model(f, **source, chi_1=0.3, chi_2=0, eccentricity=0, frequencies=f)
+    assert ours["plus"] / whole["plus"][100:1000] == pytest.approx(1)
 
 
 def test_a_multiband_likelihood_that_is_off_is_refused_before_it_is_sampled(recorded, tmp_path, monkeypatch):
-    monkeypatch.setattr(lal, "_PAST_MERGER", 0.0)
+    monkeypatch.setattr(stock_waveforms, "through_merger", lambda name, f, mass: np.append(f, f[-1] + 1e-3))
     monkeypatch.setattr(bilby.core.sampler, "get_sampler_class", pytest.fail)
     run = run_of(recorded, waveform={"approximant": "IMRPhenomXAS_NRTidalv3"}, maximum_frequency=1000)
     with pytest.raises(CheckError, match="multiband ln L scatters"):
@@ -87,7 +90,6 @@ def test_a_multiband_likelihood_that_is_off_is_refused_before_it_is_sampled(reco
     ("changes", "words"),
     [
         ({"waveform": {"approximant": "IMRPhenomXHM"}, "priors": {"lambda_1": 0.0, "lambda_2": 0.0}}, "higher modes"),
-        ({"waveform": {"approximant": "IMRPhenomD_NRTidalv2"}, "sample_eccentricity": True}, "eccentricity"),
         ({"waveform": {"approximant": "Nonsense"}}, "Nonsense"),
         ({"bilby_options": {"nonsense": 1}}, "nonsense"),
     ],

@@ -15,6 +15,7 @@ THREE_DETECTORS = {
         "theta_jn": 0.7, "psi": 1.1, "phase": 0.8, "noise_seed": 4,
     },
     "prior": "validation",
+    "waveform": {"approximant": "TaylorF2"},
     "effective_samples": 1000,
 }  # fmt: skip
 ECCENTRIC = THREE_DETECTORS | {"prior": "broad", "sample_eccentricity": True, "minimum_frequency": 30}

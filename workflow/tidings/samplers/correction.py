@@ -30,7 +30,8 @@ FEW = 32  # points that show roughly how many nodes the model needs
 _FIRST_BANDS, _GROWTH = 16, 1.4
 _BATCH = 512  # points at a time
 _DISTINCT = 0.98  # the share of the samples that must be
-_STEPS_PER_DIMENSION, _MOST_SWEEPS = 8, 40
+_STEPS_PER_DIMENSION = (8, 2, 1)  # in turn. A sample of great weight is seldom let go far
+_MOST_SWEEPS = 40
 _FEWEST = 30  # samples that the prior on time must leave
 
 
@@ -84,8 +85,8 @@ class Correction(NamedTuple):
 
     def _move(self, walkers: Walkers, weighted: Weighted, power: float, rng: np.random.Generator) -> None:
         """Until nearly all samples are distinct again. The arrays change in place."""
-        walk, steps = Walk(self.space), _STEPS_PER_DIMENSION * len(self.space.free)
-        for _ in range(_MOST_SWEEPS):
+        walk = Walk(self.space)
+        for steps in np.resize(_STEPS_PER_DIMENSION, _MOST_SWEEPS) * len(self.space.free):
             if len(np.unique(walkers.x, axis=0)) >= _DISTINCT * len(walkers.x):
                 return
             walk(trials := walkers[:], walkers.x.copy(), steps, rng, 1.0)
