@@ -79,7 +79,7 @@ def test_a_band_that_ends_before_the_merger_has_the_time_of_lals_whole_waveform(
 
 
 def test_a_multiband_likelihood_that_is_off_is_refused_before_it_is_sampled(recorded, tmp_path, monkeypatch):
-    monkeypatch.setattr(stock_waveforms, "through_merger", lambda name, f, mass: np.append(f, f[-1] + 1e-3))
+    monkeypatch.setattr(stock_waveforms, "through_merger", lambda f, mass: (f, slice(None)))
     monkeypatch.setattr(bilby.core.sampler, "get_sampler_class", pytest.fail)
     run = run_of(recorded, waveform={"approximant": "IMRPhenomXAS_NRTidalv3"}, maximum_frequency=1000)
     with pytest.raises(CheckError, match="multiband ln L scatters"):

@@ -5,10 +5,21 @@ import pytest
 from conftest import SHORT, run_of
 from scipy import stats
 
-from tidings import Analysis, Forecast, TidingsError, load_family, prepare, rank, read_event, read_result, sample
+from tidings import (
+    Analysis,
+    Forecast,
+    Sources,
+    TidingsError,
+    load_family,
+    prepare,
+    rank,
+    read_event,
+    read_result,
+    sample,
+)
 from tidings.inference import explore, stock_likelihood
 from tidings.waveforms import binary
-from tidings.waveforms.lal import LalWaveform
+from tidings.waveforms.lal import LalWaveform, strain
 from tidings.waveforms.parameters import at
 
 XAS = "IMRPhenomXAS_NRTidalv3"
@@ -39,7 +50,7 @@ def test_the_default_waveform_gives_way_to_taylorf2s_settings():
         ({"priors": {"lambda_1": "Uniform(-100, 5000)"}}, "lambda_1 reaches below 0"),
         (
             {"injection": NEGATIVE_TIDES},
-            "negative",
+            "Λ from 0",
         ),
         ({"waveform": {"approximant": "IMRPhenomNSBH"}}, "Λ1 must be 0"),
         ({"waveform": {"approximant": "IMRPhenomNSBH"}, "injection": {"lambda_1": 0}}, "lambda_1: 0"),
@@ -48,6 +59,11 @@ def test_the_default_waveform_gives_way_to_taylorf2s_settings():
 def test_what_a_model_cannot_make_is_refused(changes, words):
     with pytest.raises(TidingsError, match=words):
         prepare(run_of(RUN, **changes))
+
+
+def test_a_sequence_that_starts_after_the_merger_does_not_crash_lal():
+    point = Sources.of((20, 2), (0, 5000), 0, 1).points
+    assert not strain(XAS, np.linspace(400, 4000, 50), point).any()
 
 
 def test_a_prior_on_lambda_tilde_stays_flat_within_the_physical_range():

@@ -65,7 +65,7 @@ def lal_model(
     A multiband likelihood and a full grid would otherwise disagree on the time.
     """
     name, stars = options["waveform_approximant"], (mass_1, mass_2, chi_1, chi_2, lambda_1, lambda_2)
-    sequence = through_merger(name, options["frequencies"], mass_1 + mass_2)
+    sequence, wanted = through_merger(options["frequencies"], mass_1 + mass_2)
     polarizations = _STOCK(
         frequency_array, mass_1, mass_2, luminosity_distance, a_1=abs(chi_1), tilt_1=np.pi * (chi_1 < 0), phi_12=0.0,
         a_2=abs(chi_2), tilt_2=np.pi * (chi_2 < 0), phi_jl=0.0, lambda_1=lambda_1, lambda_2=lambda_2, theta_jn=theta_jn,
@@ -77,7 +77,8 @@ def lal_model(
             lal_taylorf2(frequency_array, *stars, e, 1, 0, 0, **options)["plus"] for e in (eccentricity, 0)
         )
         factor = eccentric / circular
-    return {mode: strain[:-1] * factor for mode, strain in polarizations.items()}
+    beyond = len(options["frequencies"]) - len(sequence[wanted])
+    return {mode: np.pad(strain[wanted], (0, beyond)) * factor for mode, strain in polarizations.items()}
 
 
 def source_model(approximant: str, guide: TaylorF2, is_eccentric: bool) -> tuple[Callable[..., Any], dict[str, Any]]:

@@ -47,7 +47,7 @@ _TRAINING_END = (
 _BROAD_POINTS, _NEAR_POINTS = 2000, 1000
 # A cloud's points have the weight 1. Those of earlier clouds, and of the first fit, only keep the far field sane.
 _EARLIER_WEIGHT, _BROAD_WEIGHT = 1e-3, 1e-5
-_SMALL_TIDES, _MOST_TIDES = 10.0, 20_000.0
+_SMALL_TIDES, MOST_TIDES = 10.0, 20_000.0
 _ROBUST_ROUNDS = 4
 
 # Monomials up to degree 5 in the asymmetry (0), the tides (1, 2) and the spins (3, 4), and up to 3 in the spins.
@@ -62,7 +62,7 @@ _SIZE, _SPINS = len(_TERMS), _TERMS.index((3,))
 @formula
 def _compressed(tides: Numeric) -> Numeric:
     """From −1 to 1. A root of Λ goes as the star's radius, in which mergers and spin quadrupoles are smooth."""
-    least, most = _SMALL_TIDES**0.25, (_MOST_TIDES + _SMALL_TIDES) ** 0.25
+    least, most = _SMALL_TIDES**0.25, (MOST_TIDES + _SMALL_TIDES) ** 0.25
     return 2 * (np.sqrt(np.sqrt(np.abs(tides) + _SMALL_TIDES)) - least) / (most - least) - 1
 
 
@@ -129,7 +129,7 @@ def _with_total_mass(points: Array, total_mass: Numeric) -> Array:
     return scaled
 
 
-def broad_points(least_ratio: float, most_tides: tuple[float, float] = (_MOST_TIDES, _MOST_TIDES)) -> Array:
+def broad_points(least_ratio: float, most_tides: tuple[float, float]) -> Array:
     """Binaries of all kinds, and more of them with small spins and tides: Roberts' evenly spread sequence."""
     u = (0.5 + np.outer(1.1347241384015194 ** -np.arange(1, 6), np.arange(_BROAD_POINTS))) % 1
     spins = 0.99 * (2 * u[1:3] - 1) * np.abs(2 * u[1:3] - 1) ** 0.5

@@ -19,7 +19,7 @@ import numpy as np
 from tidings.arrays import Array
 from tidings.constants import SOLAR_TIME
 from tidings.errors import TidingsError
-from tidings.waveforms.emulator import Emulator, Fit, broad_points
+from tidings.waveforms.emulator import MOST_TIDES, Emulator, Fit, broad_points
 from tidings.waveforms.parameters import NAMES, at, circular
 from tidings.waveforms.taylorf2 import TaylorF2
 from tidings.waveforms.waveform import Waveform
@@ -29,39 +29,43 @@ _NSBH = "IMRPhenomNSBH"
 _NSBH_MOST_MASS, _NSBH_MOST_TIDES, _NSBH_LEAST_RATIO = 3.0, 5000.0, 0.01
 _NSBH_LIMITS = f"{_NSBH} takes a neutron star of up to 3 M☉ (in the detector frame) with Λ up to 5000, and q from 0.01"
 _WITHOUT_QUADRUPOLES = "IMRPhenomD_NRTidal"
-_PAST_END = 1.15  # of the frequency at which the emulator has a signal end, which may be off by 5 %
+_ROUNDING = 1e-9
+_PAST_END = 1.2  # of the frequency at which the emulator has a signal end, which is 5 to 15 % too low
 
 
-def through_merger(name: str, frequencies: Array, total_mass: float) -> Array:
-    """The frequencies and one more, which gives the model the same origin of time on every sequence.
+def through_merger(frequencies: Array, total_mass: float) -> tuple[Array, slice]:
+    """A sequence from well before the merger to M f = 0.2, and where in it the rising frequencies up to there lie.
 
-    IMRPhenomX puts that origin at the merger, or at the last frequency asked for if that is lower. IMRPhenomNSBH always
-    takes it from the last frequency, for which LAL's own default is M f = 0.2.
+    Its end gives a model the same origin of time on every sequence. IMRPhenomX puts the origin at the merger, or at the
+    last frequency if that is lower. IMRPhenomNSBH always takes it from the last frequency, for which this is LAL's own
+    default. And LAL crashes on some sequences that end far higher, or that start after the merger.
     """
-    hertz = 1 / (total_mass * SOLAR_TIME)  # at M f = 1
-    return np.append(frequencies, 0.2 * hertz if name == _NSBH else max(0.1 * hertz, 1.01 * frequencies[-1]))
+    early, last = 0.001 / (total_mass * SOLAR_TIME), 0.2 / (total_mass * SOLAR_TIME)
+    first = [early] if frequencies[0] > early else []
+    return np.concatenate([first, frequencies[: frequencies.searchsorted(last)], [last]]), slice(len(first), -1)
 
 
 def strain(name: str, frequencies: Array, points: Array) -> Array:
     """LAL's h(f) of circular sources, face-on at 1 Mpc and at zero phase: shape (points, frequencies)."""
-    approximant, out = getattr(lalsim, name), np.empty((len(points), len(frequencies)), complex)
+    approximant, out = getattr(lalsim, name), np.zeros((len(points), len(frequencies)), complex)
     sources = points[:, [at.mass_1, at.mass_2, at.chi_1, at.chi_2, at.lambda_1, at.lambda_2]].tolist()
     for row, (mass_1, mass_2, chi_1, chi_2, lambda_1, lambda_2) in zip(out, sources, strict=True):
-        sequence = through_merger(name, frequencies, mass_1 + mass_2)
+        sequence, wanted = through_merger(frequencies, mass_1 + mass_2)
         vector, tides = lal.CreateREAL8Vector(len(sequence)), lal.CreateDict()  # new each time, as LAL writes in it
         vector.data = sequence
         lal.DictInsertREAL8Value(tides, "lambda1", max(lambda_1, 0.0))  # rounding may leave one just below
         lal.DictInsertREAL8Value(tides, "lambda2", max(lambda_2, 0.0))
         try:
-            row[:] = lalsim.SimInspiralChooseFDWaveformSequence(
+            h = lalsim.SimInspiralChooseFDWaveformSequence(
                 0.0, mass_1 * lal.MSUN_SI, mass_2 * lal.MSUN_SI, 0.0, 0.0, chi_1, 0.0, 0.0, chi_2,
                 REFERENCE_FREQUENCY, 1e6 * lal.PC_SI, 0.0, tides, approximant, vector,
-            )[0].data.data[:-1]  # fmt: skip
+            )[0].data.data[wanted]  # fmt: skip
         except RuntimeError as error:
             raise TidingsError(
                 f"LAL cannot make {name} for masses of {mass_1:.4g} and {mass_2:.4g} M☉, spins of {chi_1:.3g} and "
                 f"{chi_2:.3g}, and Λ of {lambda_1:.4g} and {lambda_2:.4g}. {_NSBH_LIMITS if name == _NSBH else error}."
             ) from error
+        row[: len(h)] = h
     return out
 
 
@@ -75,10 +79,14 @@ def _departure(name: str, frequencies: Array, points: Array) -> Array:
     return strain(name, frequencies, points) * np.exp(1j * phase) / amplitude
 
 
+def _range_of(name: str) -> tuple[float, tuple[float, float]]:
+    """The least mass ratio, and each star's greatest Λ, over which a model is emulated."""
+    return (0.02, (0.0, _NSBH_MOST_TIDES)) if name == _NSBH else (0.08, (MOST_TIDES, MOST_TIDES))
+
+
 @cache
 def _broad_fit(name: str) -> Fit:
-    points = broad_points(0.02, (0.0, _NSBH_MOST_TIDES)) if name == _NSBH else broad_points(0.08)
-    return Fit.to(partial(_departure, name), points)
+    return Fit.to(partial(_departure, name), broad_points(*_range_of(name)))
 
 
 @dataclass(frozen=True)
@@ -110,17 +118,15 @@ class LalWaveform(Waveform):
         return _PAST_END * self.fit.end(points) / (points[:, at.total_mass] * SOLAR_TIME)
 
     def faults(self, points: Array) -> dict[str, Array]:
-        p = dict(zip(NAMES, points.T, strict=True))
-        faults = {
-            f"{self.name} takes no negative Λ, as TaylorF2 does": np.minimum(p["lambda_1"], p["lambda_2"]) < -1e-9
-        }
+        tides, q = points[:, [at.lambda_1, at.lambda_2]], points[:, at.mass_ratio]
+        least_ratio, most_tides = _range_of(self.name)
+        limits = (
+            f"{self.name} takes q from {least_ratio:g} and Λ from 0 to {most_tides[1]:g}; TaylorF2 has no such limits"
+        )
+        faults = {limits: (q < least_ratio) | (tides.min(1) < -_ROUNDING) | (tides.max(1) > most_tides[1])}
         if self.has_black_hole:
-            faults[f"in {self.name} star 1 is a black hole, so Λ1 must be 0"] = p["lambda_1"] > 1e-9
-            faults[_NSBH_LIMITS] = (
-                (p["mass_2"] > _NSBH_MOST_MASS)
-                | (p["lambda_2"] > _NSBH_MOST_TIDES)
-                | (p["mass_ratio"] < _NSBH_LEAST_RATIO)
-            )
+            faults[f"in {self.name} star 1 is a black hole, so Λ1 must be 0"] = tides[:, 0] > _ROUNDING
+            faults[_NSBH_LIMITS] = points[:, at.mass_2] > _NSBH_MOST_MASS
         return faults
 
     def near(self, points: Array) -> Self:
