@@ -20,7 +20,7 @@ from tidings.arrays import Array
 from tidings.constants import SOLAR_TIME
 from tidings.errors import TidingsError
 from tidings.waveforms.emulator import MOST_TIDES, Emulator, Fit, broad_points
-from tidings.waveforms.parameters import NAMES, at, circular
+from tidings.waveforms.parameters import at, circular
 from tidings.waveforms.taylorf2 import TaylorF2
 from tidings.waveforms.waveform import Waveform
 
