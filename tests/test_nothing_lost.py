@@ -174,7 +174,7 @@ def test_compiled_code_depends_on_every_module_that_a_kernel_reads(monkeypatch):
 
     def after_a_change_to(changed):
         monkeypatch.setattr(jit, "_source", lambda module: source(module) + "#" * (module == changed))
-        return jit._fingerprint("tidings.eos.tov")
+        return jit._fingerprint.__wrapped__("tidings.eos.tov")
 
     assert after_a_change_to("tidings.eos.family") != before  # its solar radius is compiled in
     assert after_a_change_to("tidings.cli.main") == before

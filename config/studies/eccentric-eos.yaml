@@ -9,7 +9,7 @@ templates:
   # Galactic masses, small spins, and e0 flat up to 0.05 at 10 Hz. That spread is an assumption, not a measurement.
   population:
     true_eos: APR4_EPP
-    analysis: {waveform: {approximant: TaylorF2}, spin_width: 0.02}
+    analysis: {waveform: {approximant: TaylorF2, tidal_order: 6}, spin_width: 0.02}
     mass: {shape: gaussian, mean: 1.33, width: 0.09, low: 1.0, high: 2.0}
     population:
       eccentricity: {low: 0, high: 0.05}

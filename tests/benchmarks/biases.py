@@ -56,7 +56,7 @@ def forecasts(folder):
         settings = {
             "true_eos": "APR4_EPP",
             "mass": {"low": 1, "high": 2},
-            "analysis": analysis | {"waveform": {"approximant": "TaylorF2"}},
+            "analysis": analysis | {"waveform": {"tidal_order": 6}},
         }
         (folder / "forecast.yaml").write_text(
             yaml.safe_dump(settings | {"population": population | {"realizations": 1}})

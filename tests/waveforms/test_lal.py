@@ -77,7 +77,7 @@ def stock_likelihood(data, name):
 @pytest.mark.parametrize(
     ("name", "case"),
     [
-        pytest.param(name, case, marks=[] if (name, case) in ((XAS, "spins"), (NSBH, "noise")) else pytest.mark.long)
+        pytest.param(name, case, marks=[] if (name, case) == (XAS, "spins") else pytest.mark.long)
         for name in MODELS
         for case in CASES
     ],

@@ -20,6 +20,7 @@ _NO_POINTS = np.empty((0, len(NAMES)))
 _BATCH = 2**14  # draws from the box at a time
 _FEWEST_DRAWS = 30  # effective ones, from which the window's prior mass is known to 20 %
 _MARGIN = 0.1  # of the window; a third of that in SNR, whose lower end lies near a faint signal's posterior
+_SNR_MARGIN = 0.2  # of that lower end at most, or a wide window would hold no faint signal
 _ORIGINS_APART = 0.05  # seconds, by which an emulator's origin of time may be off the model's
 
 
@@ -118,5 +119,7 @@ class Space:
         """The coordinates in which samples come near a bound that the program chose."""
         margin = _MARGIN * (self.high - self.low)
         margin[slot.amplitude] /= 3
-        near = (x.min(0) < self.low + margin) | (x.max(0) > self.high - margin)
+        lower = margin.copy()
+        lower[slot.amplitude] = min(margin[slot.amplitude], _SNR_MARGIN * self.low[slot.amplitude])
+        near = (x.min(0) < self.low + lower) | (x.max(0) > self.high - margin)
         return [slot._fields[index].replace("_", " ") for index in self._windowed if near[index]]
