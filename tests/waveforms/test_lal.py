@@ -43,7 +43,7 @@ def run_with(name, **changes):
     return run_of(base.model_dump(exclude_unset=True), **changes)
 
 
-def stock_likelihood(data, name):
+def stock_likelihood(data, name, **options):
     """On a grid that reaches past every merger, so that LAL's origin of time is its true one."""
     instruments, rate = bilby.gw.detector.InterferometerList(data.names), 16384
     for one, strain in zip(instruments, data.strain, strict=True):
@@ -65,7 +65,8 @@ def stock_likelihood(data, name):
         data.start_time,
         source,
         parameter_conversion=bilby.gw.conversion.convert_to_lal_binary_neutron_star_parameters,
-        waveform_arguments={"waveform_approximant": name, "reference_frequency": 20.0, "minimum_frequency": 20.0},
+        waveform_arguments={"waveform_approximant": name, "reference_frequency": 20.0, "minimum_frequency": 20.0}
+        | options,
     )
     priors = bilby.core.prior.PriorDict({"phase": bilby.core.prior.Uniform(0, 2 * np.pi)})
     return (
@@ -85,7 +86,8 @@ def stock_likelihood(data, name):
 def test_likelihood_at_posterior_samples_matches_stock_bilby(name, case, tmp_path):
     summary = sample(run := run_with(name, **CASES[case]), tmp_path / "run.hdf5")
     posterior, (ours, priors, truth) = read_result(tmp_path / "run.hdf5").posterior, prepare(run)
-    stock, with_phase = stock_likelihood(ours.data, name)
+    # On a uniform grid LAL interpolates IMRPhenomX's waveforms, unless told not to.
+    stock, with_phase = stock_likelihood(ours.data, name, **{"PhenomXHMThresholdMband": 0.0} if "XAS" in name else {})
     rows = pd.concat([posterior.nsmallest(3, "log_likelihood"), posterior[:9]])
     parameters = rows[list(priors)].to_dict("records")
     expected = np.array([stock.log_likelihood_ratio(dict(one)) for one in parameters])

@@ -5,7 +5,8 @@
 - IMRPhenomD_NRTidalv2 and IMRPhenomD_NRTidal: Dietrich et al. 2019 (arXiv:1905.06011 and 1804.02235);
 - IMRPhenomNSBH, in which star 1 is a black hole: Thompson et al. 2020 (arXiv:2002.08383).
 
-Eccentricity adds the guide's eccentric phase to each.
+Eccentricity adds the guide's eccentric phase to each. In the same way, the guide's tidal phase continues IMRPhenomNSBH
+past its greatest Λ, which a stiff equation of state gives a light star.
 """
 
 from dataclasses import dataclass, replace
@@ -27,7 +28,7 @@ from tidings.waveforms.waveform import Waveform
 REFERENCE_FREQUENCY = 20.0  # Hz, at which the orbital phase is given
 _NSBH = "IMRPhenomNSBH"
 _NSBH_MOST_MASS, _NSBH_MOST_TIDES, _NSBH_LEAST_RATIO = 3.0, 5000.0, 0.01
-_NSBH_LIMITS = f"{_NSBH} takes a neutron star of up to 3 M☉ (in the detector frame) with Λ up to 5000, and q from 0.01"
+_NSBH_LIMITS = f"{_NSBH} takes a neutron star of up to 3 M☉ (in the detector frame), and q from 0.01"
 _WITHOUT_QUADRUPOLES = "IMRPhenomD_NRTidal"
 _ROUNDING = 1e-9
 _PAST_END = 1.2  # of the frequency at which the emulator has a signal end, which is 5 to 15 % too low
@@ -74,8 +75,17 @@ def guide_of(name: str, eccentricity_frequency: float) -> TaylorF2:
     return TaylorF2(7.0, eccentricity_frequency, name != _WITHOUT_QUADRUPOLES)
 
 
+def _within(name: str, points: Array) -> Array:
+    """The nearest sources that LAL makes."""
+    points = circular(points)
+    if name == _NSBH:
+        points[..., [at.lambda_1, at.lambda_2]] = points[..., [at.lambda_1, at.lambda_2]].clip(0, [0, _NSBH_MOST_TIDES])
+    return points
+
+
 def _departure(name: str, frequencies: Array, points: Array) -> Array:
-    amplitude, phase = Waveform(guide_of(name, 10.0)).emit(frequencies, circular(points))
+    points = _within(name, points)
+    amplitude, phase = Waveform(guide_of(name, 10.0)).emit(frequencies, points)
     return strain(name, frequencies, points) * np.exp(1j * phase) / amplitude
 
 
@@ -130,21 +140,21 @@ class LalWaveform(Waveform):
         return faults
 
     def near(self, points: Array) -> Self:
-        if self.has_black_hole:  # a cloud may reach past the model's limits
-            points = points.copy()
-            points[:, [at.lambda_1, at.lambda_2]] = points[:, [at.lambda_1, at.lambda_2]].clip(0, [0, _NSBH_MOST_TIDES])
+        if self.has_black_hole:  # a cloud may reach past the model's limit
             points = points[points[:, at.mass_ratio] > _NSBH_LEAST_RATIO]
+            points[:, at.lambda_1] = 0
         return replace(self, local_fit=self.fit.near(points))
 
     def timed(self) -> Self:
         return replace(self, keeps_time=True)
 
     def exact(self, frequencies: Array, points: Array) -> Array:
-        h = strain(self.name, frequencies, np.atleast_2d(points)).reshape(*points.shape[:-1], -1)
+        within = _within(self.name, points)
+        h = strain(self.name, frequencies, np.atleast_2d(within)).reshape(*points.shape[:-1], -1)
         if not np.isfinite(h).all():
             raise TidingsError(f"LAL gives NaN for {self.name}. Narrow the range of masses, spins or tides.")
         phase = -np.angle(h)
-        if points[..., at.eccentricity].any():
+        if np.any(within != points):
             guide = Waveform(self.guide)
-            phase += guide.emit(frequencies, points)[1] - guide.emit(frequencies, circular(points))[1]
+            phase += guide.emit(frequencies, points)[1] - guide.emit(frequencies, within)[1]
         return np.array([np.abs(h), phase])
