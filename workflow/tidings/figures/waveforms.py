@@ -36,5 +36,6 @@ def against_eccentricity(eccentricity: Array, bias: Array, table: pd.DataFrame, 
     axes.set(xlabel=eccentricity_label(frequency), ylabel=r"$|\Delta\tilde\Lambda|$", xscale="log", yscale="log")
     axes.set(title=f"{as_text(own['templates'])} signal", xlim=(eccentricity[-1] / 50, eccentricity[-1]))
     axes.set_ylim(bottom=own["sigma_lambda_tilde"] / 50)
+    axes.tick_params(which="minor", labelbottom=False)
     axes.legend(loc="upper left")
     return figure
