@@ -1,4 +1,4 @@
-"""IMRPhenomXAS_NRTidalv3 beside release 0.1.1's TaylorF2, which is taken from git. Takes about 10 minutes."""
+"""IMRPhenomXAS_NRTidalv3 beside release 0.1.1's TaylorF2, which is taken from git. Takes about 20 minutes."""
 
 import subprocess
 import sys
@@ -34,7 +34,7 @@ NETWORKS = {
 }
 
 
-def compare(folder, work, arguments, warm_up=None, repeats=3):
+def compare(folder, work, arguments, warm_up=None, repeats=2):
     """Whole processes, in turn. The first round fills the caches of compiled code."""
     sources, times = {"0.1.1": folder / "workflow", "now": HERE.parents[1] / "workflow"}, {"0.1.1": [], "now": []}
     for command in [warm_up or arguments, *[arguments] * repeats]:

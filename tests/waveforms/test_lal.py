@@ -11,6 +11,9 @@ import pytest
 from conftest import run_of
 
 from tidings import load_family, prepare, rank, read_event, read_result, sample
+from tidings.config import load_config
+from tidings.files import BUNDLE
+from tidings.settings_files import read_yaml
 
 XAS, NSBH = "IMRPhenomXAS_NRTidalv3", "IMRPhenomNSBH"
 MODELS = [XAS, "IMRPhenomXAS_NRTidalv2", "IMRPhenomD_NRTidalv2", "IMRPhenomD_NRTidal", NSBH]
@@ -125,3 +128,26 @@ def test_exact_evidence_matches_a_quadrature_on_lals_waveforms(name, reference, 
     print("\n", name, (found - expected).round(3).to_dict())
     near = expected.index[expected > expected.max() - 14]
     assert found[near].to_numpy() == pytest.approx(expected[near].to_numpy(), abs=0.1)
+
+
+@pytest.mark.long
+def test_gw170817_agrees_with_a_run_on_lals_own_waveform(data, tmp_path):
+    """That was by sequential Monte Carlo from TaylorF2's posterior, with two seeds that agreed within 10 in Λ̃."""
+    settings = (
+        load_config(read_yaml(BUNDLE / "config/local-data.yaml")).runs["GW170817-broad"].model_dump(exclude_unset=True)
+    )
+    priors = {name: entry.replace("0.89", "0.05") for name, entry in FAST_SPINS.items()}
+    priors |= dict.fromkeys(("lambda_1", "lambda_2"), "Uniform(0, 5000)")
+    priors |= {"mass_ratio": "Constraint(0.25, 1)", "luminosity_distance": "PowerLaw(alpha=2, minimum=1, maximum=75)"}
+    del settings["waveform"], settings["effective_samples"]
+    results = {}
+    for name in (XAS, "TaylorF2"):
+        run = run_of(settings, priors=priors, waveform={"approximant": name}, sampler="dynesty", live_points=2000)
+        sample(run, tmp_path / "run.hdf5")
+        results[name] = read_result(tmp_path / "run.hdf5")
+    percentiles = results[XAS].posterior["lambda_tilde"].quantile([0.05, 0.5, 0.95]).to_numpy()
+    difference = results[XAS].ln_bayes_factor - results["TaylorF2"].ln_bayes_factor
+    error = np.hypot(*(result.ln_error for result in results.values()))
+    print(f"\nΛ̃: {percentiles.round()}; ln B less TaylorF2's: {difference:.2f} ± {error:.2f}")
+    assert percentiles == pytest.approx([198, 534, 974], abs=30)
+    assert difference == pytest.approx(-0.33, abs=2 * error)
