@@ -96,3 +96,11 @@ def test_a_table_named_like_the_true_model_is_not_left_out(tmp_path):
     (tmp_path / "H4.dat").touch()
     with pytest.raises(TidingsError, match="'H4' names two models"):
         fast_evidence(validate(Forecast, FORECAST | {"eos": ["H4.dat", "SLY"]}, "forecast", tmp_path))
+
+
+def test_a_forecast_that_names_a_waveform_inherits_no_tidal_order():
+    mine = {"like": "O4", "analysis": {"waveform": {"approximant": "IMRPhenomD_NRTidalv2"}}}
+    study = load_config({"eccentric_eos": {"forecasts": {"mine": mine, "NRTidalv3-source": None}}}).eccentric_eos
+    assert (study.forecasts["mine"].analysis.spin_width, study.waveform_source) == (0.02, None)
+    with pytest.raises(TidingsError, match="no forecast 'sorce'"):
+        load_config({"eccentric_eos": {"waveform_source": "sorce"}})

@@ -67,7 +67,8 @@ def test_a_sequence_that_starts_after_the_merger_does_not_crash_lal():
 
 
 def test_a_prior_on_lambda_tilde_stays_flat_within_the_physical_range():
-    likelihood, rng = prepare(run_of(RUN, priors=FLAT_TILDE))[0], np.random.default_rng(0)
+    (likelihood, _, source), rng = prepare(run_of(RUN, priors=FLAT_TILDE)), np.random.default_rng(0)
+    assert likelihood.log_likelihood_ratio(source | {"lambda_1": -20}) == -np.inf
     space = likelihood.local.space(likelihood.prior)
     for points in (likelihood.prior.draw(4000, rng)[0], space.points(space.draw_prior(4000, rng)[0].x)):
         points = points[points[:, at.mass_ratio] > 0.4]  # at less, the range can lie wholly beyond the prior

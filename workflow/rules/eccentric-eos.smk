@@ -36,7 +36,7 @@ def cure():
     return dict(posteriors=runs, evidence=stored_evidence("cure"), seed=SETTINGS.seed)
 
 
-if JOINED.waveform_source in JOINED.forecasts:
+if JOINED.waveform_source:
 
     @step("waveforms.against_eccentricity", JOINED_FOLDER, minutes=15)
     def waveform_or_eccentricity():

@@ -33,6 +33,8 @@ def _inherited(base: Any, own: dict[str, Any]) -> Any:
     leaves_taylorf2 = isinstance(waveform, dict) and str(waveform.get("approximant", "taylorf2")).lower() != "taylorf2"
     if leaves_taylorf2 and isinstance(theirs, dict):
         base["waveform"] = {key: value for key, value in theirs.items() if key not in TAYLORF2_KEYS}
+    if isinstance(own.get("analysis"), dict) and "analysis" in base:  # where a forecast has its waveform
+        base["analysis"] = _inherited(base["analysis"], own["analysis"])
     return base
 
 
@@ -64,5 +66,7 @@ def with_defaults(changes: dict[str, Any]) -> dict[str, Any]:
         forecasts, checked = study["forecasts"], study["checked"]
         dropped = [name for name in forecasts if forecasts[name] is None] if isinstance(forecasts, dict) else []
         checked = [name for name in (checked if isinstance(checked, list) else [checked]) if name not in dropped]
-        settings["eccentric_eos"] = study | {"forecasts": _expand(forecasts, templates, seed), "checked": checked}
+        source = None if study["waveform_source"] in dropped else study["waveform_source"]
+        changes = {"forecasts": _expand(forecasts, templates, seed), "checked": checked, "waveform_source": source}
+        settings["eccentric_eos"] = study | changes
     return settings

@@ -118,7 +118,7 @@ class EccentricEos(Strict):
     checked_sources: PositiveInt
     checked_eos: list[EosSource]
     cure: list[str]  # the circular recovery, then those with the eccentricity free
-    waveform_source: str  # the forecast whose source is also recovered with each of `waveforms`
+    waveform_source: str | None  # the forecast whose source is also recovered with each of `waveforms`
     waveforms: list[CompiledApproximant]
 
 
@@ -239,9 +239,10 @@ class Config(Strict):
         for name in self.eccentric_eos.checked:
             if not (name in self.eccentric_eos.forecasts and self.eccentric_eos.forecasts[name].population):
                 raise ValueError(f"there is no forecast of a population named '{name}'")
-        name = self.eccentric_eos.waveform_source
-        if name in self.eccentric_eos.forecasts and not self.eccentric_eos.forecasts[name].source:
-            raise ValueError(f"the forecast '{name}' has no source")
+        if wanted := self.eccentric_eos.waveform_source:
+            forecast = self.eccentric_eos.forecasts.get(wanted)
+            if not (forecast and forecast.source) or forecast.analysis.waveform.approximant == "TaylorF2":
+                raise ValueError(f"waveform_source: no forecast '{wanted}' has a source, and a waveform with a merger")
         labels = [source.label for source in self.eos]
         for source, label in zip(self.eos, labels, strict=True):
             if "/" in source.source and not Path(source.source).exists():

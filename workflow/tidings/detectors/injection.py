@@ -10,7 +10,7 @@ from tidings.errors import TidingsError
 from tidings.settings import Injection, Run
 from tidings.waveforms import binary
 from tidings.waveforms.cosmology import redshift_at
-from tidings.waveforms.models import waveform_named
+from tidings.waveforms.models import waveform_named, waveform_of
 from tidings.waveforms.parameters import to_points
 from tidings.waveforms.taylorf2 import require_small_eccentricity
 from tidings.waveforms.waveform import Waveform
@@ -52,7 +52,8 @@ def simulate(run: Run, injection: Injection, recovery: Waveform) -> tuple[Data, 
 
     The band ends where the injected waveform does, or at the injection's ISCO if the recovery has no merger.
     """
-    waveform = waveform_named(run.injected_approximant, recovery.guide)
+    guide = waveform_of(run.waveform, name="TaylorF2").guide if recovery.is_emulated else recovery.guide
+    waveform = waveform_named(run.injected_approximant, guide)
     ending = waveform if recovery.is_emulated else recovery
     require_small_eccentricity(waveform.guide, injection.eccentricity, run.minimum_frequency)
     epoch = injection.geocent_time if run.trigger_time is None else run.trigger_time

@@ -103,8 +103,9 @@ class SampleEstimator:
         self.binaries, u = _binaries(event, prior, rng)
         self.fitted = FittedSamples(event.mass_ratio, event.lambda_tilde, u, event.weights, prior.cumulative, rng)
         self._most = prior.most[1] if prior.kind == "flat-components" else np.inf  # of Λ2
-        # Spin quadrupoles that follow from each star's own Λ tilt the ridge.
-        self._each_star_counts = prior.kind == "flat-components" and len(self.fitted.surface.ridge.coefficients) > 1
+        # Spin quadrupoles that follow from each star's own Λ tilt the ridge. They can where Λ1 ≥ 0 is among its bounds.
+        is_physical = prior.kind == "flat-components" or len(self.binaries.lower) > 1
+        self._each_star_counts = is_physical and len(self.fitted.surface.ridge.coefficients) > 1
 
     def quick(self, count: int = QUICK_BINARIES) -> QuickEvidence:
         """From masses at evenly spaced ranks in q."""

@@ -11,7 +11,9 @@ from tidings.detectors.data import Data
 from tidings.inference.locate import LocalLikelihood
 from tidings.likelihood.binning import SummaryData
 from tidings.samplers.prior import Prior
-from tidings.waveforms.parameters import to_points
+from tidings.waveforms.parameters import at, to_points
+
+_ROUNDING = 1e-6
 
 
 class CompiledLikelihood(bilby.Likelihood):
@@ -26,7 +28,10 @@ class CompiledLikelihood(bilby.Likelihood):
 
     def log_likelihood_ratio(self, parameters: Mapping[str, Numeric]) -> Numeric:
         """Takes Bilby's parameter names, with numbers or with arrays."""
-        values = self.local.exact.ln_likelihood(to_points(parameters, self.data.epoch))
+        points = to_points(parameters, self.data.epoch)
+        values = self.local.exact.ln_likelihood(points)
+        if self.prior.physical_tides:  # the waveform has no such source
+            values[points[:, [at.lambda_1, at.lambda_2]].min(1) < -_ROUNDING] = -np.inf
         return values if any(np.ndim(value) for value in parameters.values()) else float(values[0])
 
     @cached_property

@@ -40,6 +40,7 @@ def conventions(run: Run, likelihood: CompiledLikelihood) -> dict[str, Any]:
         own = {"eccentricity_frequency": own["eccentricity_frequency"], "reference_frequency": REFERENCE_FREQUENCY}
     return own | {
         "approximant": run.waveform.approximant,
+        "physical_delta_lambda_tilde": likelihood.prior.has_conditional_delta,
         "band": [data.frequencies[0], data.frequencies[-1]],
         "duration": data.duration,
         "detectors": data.names,

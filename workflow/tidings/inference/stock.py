@@ -162,6 +162,10 @@ def sample_stock(run: Run, located: CompiledLikelihood, priors: PriorDict, folde
 
     columns = with_derived({name: posterior[name].to_numpy() for name in result.search_parameter_keys})
     result.posterior = posterior.assign(**columns).drop(columns="phase")
+    if prior.has_conditional_delta:
+        low, high = prior.physical_quantiles(columns["lambda_tilde"], columns["mass_ratio"])
+        result.posterior["log_prior"] -= np.log(high - low)
+        result.samples = result.posterior[result.search_parameter_keys].to_numpy()
     result.log_evidence += ln_factor - np.mean(errors)
     result.priors = PriorDict(
         dict(priors) | {name: entry for name, entry in narrowed.items() if name.startswith("recalib")}

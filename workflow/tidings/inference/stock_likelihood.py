@@ -81,6 +81,10 @@ def waveform_generator(
 ) -> bilby.gw.WaveformGenerator:
     """A generator for a sequence of frequencies, as the multiband likelihood needs."""
     source, arguments = source_model(approximant, waveform.guide, prior.bounds("eccentricity") != (0, 0))
+    if waveform.most_tides and prior.family is None and prior.bounds("lambda_2")[1] > waveform.most_tides:
+        raise TidingsError(
+            f"With engine: bilby, {approximant} takes Λ up to {waveform.most_tides:g}. Narrow the prior."
+        )
     if prior.family is not None and len(prior.family.branches) > 1:
         raise TidingsError(f"{prior.family.name} has twin stars, which only the compiled engine samples.")
     return bilby.gw.WaveformGenerator(

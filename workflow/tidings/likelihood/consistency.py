@@ -29,7 +29,8 @@ def excess_chi_squared(summary: SummaryData, point: Array) -> tuple[float, float
 
 def incoherent_snr_squared(summary: SummaryData, point: Array) -> float:
     """The matched SNR² of a template that has its own amplitude, phase and time in each detector."""
-    amplitude, phase = summary.waveform.emit(summary.frequencies, point)
+    (point,) = summary.to_model_time(point[None])
+    amplitude, phase = summary.waveform.exact(summary.frequencies, point)
     overlap, norm = summary.terms(amplitude, phase, response_to(summary.network, point)[1])
     series = overlap @ np.exp(-2j * np.pi * np.outer(summary.frequencies, _LAGS))
     return float(np.sum(np.max(np.abs(series) ** 2, axis=1) / norm.sum(1)))
