@@ -16,6 +16,7 @@ injection: {mass_1: 1.5, mass_2: 1.3, eos: SLY, snr: 30}
 minimum_frequency: 50
 redshift: 0
 prior: eccentricity
+waveform: {approximant: TaylorF2}
 fix: [luminosity_distance, theta_jn, psi, ra, dec]
 checkpoint_seconds: 0
 """

@@ -38,6 +38,7 @@ def test_fast_evidence_matches_sampler_runs_in_noise():
     assert table["fast"].to_numpy() == pytest.approx(table["exact"].to_numpy(), abs=0.3, rel=0.15)
 
 
+@pytest.mark.long
 def test_loud_and_poorly_matched_signals_agree_with_sampler_runs_and_a_faint_one_leaves_a_note():
     evidence = fast_evidence(FORECASTS["ET"].model_copy(update={"eos": FEW[1:]}))
     masses = np.array([1.45, 1.3])
@@ -71,7 +72,11 @@ def test_a_signal_of_which_no_template_follows_half_leaves_a_note():
 
 @pytest.mark.parametrize(
     ("name", "snr_cut", "count", "row"),
-    [pytest.param("CE", 30, 30, 29, marks=pytest.mark.long), ("ET", 12, 100, 19), ("ET", 12, 100, 10)],
+    [
+        pytest.param("CE", 30, 30, 29, marks=pytest.mark.long),
+        ("ET", 12, 100, 19),
+        pytest.param("ET", 12, 100, 10, marks=pytest.mark.long),
+    ],
     ids=["near", "in the prior's tail", "too faint for χ²"],
 )
 def test_exact_evidence_finds_a_second_peak(name, snr_cut, count, row):

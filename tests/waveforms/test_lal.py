@@ -106,7 +106,7 @@ def test_likelihood_at_posterior_samples_matches_stock_bilby(name, case, tmp_pat
     assert posterior["chirp_mass"].nunique() > 0.97 * len(posterior) >= 0.97 * 1000
 
 
-@pytest.mark.parametrize("name", [XAS, "IMRPhenomD_NRTidalv2", "TaylorF2"])
+@pytest.mark.parametrize("name", [XAS, pytest.param("IMRPhenomD_NRTidalv2", marks=pytest.mark.long), "TaylorF2"])
 def test_exact_evidence_matches_a_quadrature_on_lals_waveforms(name, reference, tmp_path):
     expected = pd.read_csv(reference / "waveform-ln-bayes-factors.csv", index_col="eos")[name]
     settings = {

@@ -116,21 +116,19 @@ def test_a_poor_emulator_still_gives_the_models_posterior(nested, tmp_path, monk
     monkeypatch.setattr(LalWaveform, "near", lambda self, points: self)
     monkeypatch.setattr(explore, "GOOD_EFFICIENCY", 0)
     result, checks = result_of(tmp_path, sampler="dynesty", live_points=1000)
-    print(checks)
     assert checks["emulator_efficiency"] < 0.7
     assert_alike(result, nested.posterior, nested.ln_bayes_factor, nested.ln_error)
 
 
-@pytest.mark.parametrize("half_width", [1.5e-4, 0])
+@pytest.mark.parametrize("half_width", [1.5e-4, pytest.param(0, marks=pytest.mark.long)])
 def test_a_narrow_prior_on_time_is_one_on_lals_time(half_width, nested, tmp_path):
     """By the Savage-Dickey ratio, from the run with a free time."""
     prior = f"Uniform({EPOCH - half_width!r}, {EPOCH + half_width!r})" if half_width else EPOCH
     base = {key: value for key, value in RUN.items() if key != "time_window"}
-    result, checks = result_of(tmp_path, base, sampler="dynesty", live_points=1000, priors={"geocent_time": prior})
+    result, _ = result_of(tmp_path, base, sampler="dynesty", live_points=1000, priors={"geocent_time": prior})
     reach = half_width or 0.3 * nested.posterior["geocent_time"].std()
     within = nested.posterior[np.abs(nested.posterior["geocent_time"] - EPOCH) < reach]
     expected = nested.ln_bayes_factor + np.log(len(within) / len(nested.posterior) * 0.03 / reach)
-    print(checks, len(within) / len(nested.posterior), result.ln_bayes_factor - expected)
     assert np.abs(result.posterior["geocent_time"] - EPOCH).max() <= half_width + 1e-6
     if half_width:
         assert_alike(result, within, expected, nested.ln_error)

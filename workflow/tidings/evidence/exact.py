@@ -43,6 +43,7 @@ MAX_ERROR = 0.2  # past this the scatter of batches is no error bar, and the mod
 MAX_LN_LIKELIHOOD_ERROR = 0.01  # r.m.s. over the model's posterior
 _ROUND, _MAX_ROUNDS = 2**14, 48  # draws at a time
 _WALKERS, _SWEEPS, _BANDS = 384, 5, 32  # of the search for a model's posterior
+_EMULATED_BANDS = 20  # fewer, since each costs three times as much. The integral places its own
 _CLOUD, _TOLERANCE = 128, 2e-3  # the points at which nodes are placed, and the aim there in ln L
 _ADAPTATIONS = 5
 _EFFICIENT = 0.02  # effective draws per draw, at which a proposal needs only one more fit
@@ -148,7 +149,8 @@ class ExactEstimator:
         """The model's own posterior, at the best extrinsic parameters. It may lie far from the run's."""
         best = dict(zip(EXTRINSIC, self.peak.point[_EXTRINSIC], strict=True))
         best["luminosity_distance"] *= stretch
-        found = find_peak(self.fine, prior.holding(best), self.peak, _WALKERS, rng, first_bands=_BANDS)
+        bands = _EMULATED_BANDS if self.fine.waveform.is_emulated else _BANDS
+        found = find_peak(self.fine, prior.holding(best), self.peak, _WALKERS, rng, first_bands=bands)
         space, (walkers,) = found.space, found.populations
         if found.railing:
             raise _OutOfReachError(found.best)
@@ -254,7 +256,7 @@ class ExactEstimator:
         ln_evidence = logsumexp(ln_batches) - np.log(len(ln_batches) * _ROUND)
         if fine.waveform.is_emulated:
             walkers = space.evaluate(np.vstack(typical)[resample(of_rounds.repeat(1024), _MAX_CORRECTED, rng)])
-            cloud = space.points(walkers.x[:FEW])
+            cloud = space.points(walkers.x[: FEW // 2])
             exact = exact_summary(fine, fine.peak_at(cloud[0], cloud), cloud, MAX_LN_LIKELIHOOD_ERROR)
             change, more = _ln_mean_weight(Correction(space, exact, self.run_prior), walkers.x, walkers.ln_likelihood)
             ln_evidence, noise = ln_evidence + change, noise + more
