@@ -68,6 +68,12 @@ def test_an_nrtidal_run_with_calibration_goes_through_evidence(recorded, tmp_pat
     assert rows["APR4_EPP"]["ln_bayes_factor"] > rows["MS1_PP"]["ln_bayes_factor"]
 
 
+def test_a_prior_on_time_that_misses_the_signal_is_refused_before_sampling(recorded, tmp_path):
+    late = {"geocent_time": "Uniform(1126259462.015, 1126259462.1)"}
+    with pytest.raises(CheckError, match="outside time_window or the prior on geocent_time"):
+        sample(run_of(recorded, priors=late), tmp_path / "run.hdf5")
+
+
 @pytest.mark.parametrize("name", ["XAS_NRTidalv3", "XAS_NRTidalv2", "D_NRTidalv2", "Pv2_NRTidalv2"])
 def test_a_band_that_ends_before_the_merger_has_the_time_of_lals_whole_waveform(name):
     source = dict.fromkeys(("tilt_1", "phi_12", "a_2", "tilt_2", "phi_jl", "theta_jn", "phase"), 0.0)

@@ -86,12 +86,25 @@ def _beyond(prior: Prior, posterior: Array) -> dict[str, tuple[float, float]]:
     return wider
 
 
+def _require_time_within(prior: Prior, local: LocalLikelihood) -> None:
+    """An emulator's peak is found under a wider prior on time, so no gain would show that the true one misses it."""
+    times = local.exact.to_model_time(local.posterior)[:, NAMES.index("time")]
+    middle = float(np.median(times))
+    if abs(middle - np.clip(middle, *prior.bounds("time"))) > _NEAR * times.std():
+        raise CheckError(
+            f"The signal lies {middle:+.4f} s from trigger_time, outside time_window or the prior on geocent_time. "
+            "Move the trigger or widen the window."
+        )
+
+
 def require_room(prior: Prior, local: LocalLikelihood, epoch: float, seed: int) -> float:
     """Refuse a prior that cuts the posterior off while the data clearly prefer the far side of the cut.
 
     Walkers are annealed with the bounds that the posterior touches moved out. Along a ridge that a bound merely trims
     they gain nothing in ln L, however far they go. Returns the gain over its threshold.
     """
+    if local.fine.waveform.is_emulated and "time" in prior.marginals:
+        _require_time_within(prior, local)
     wider = _beyond(prior, local.posterior)
     if not wider:
         return 0.0

@@ -41,13 +41,12 @@ _ENDS = np.geomspace(0.003, 0.16, 96)  # the M f among which s is sought
 _LN_ENDS = float(np.log(_ENDS[0])), float(np.log(_ENDS[-1]))
 _ENDED = 0.1  # of the guide's amplitude: a signal that has fallen below this is ending
 _SILENT = 1e-3  # and below this its phase means nothing
-_TRAINING_END = (
-    20_000.0  # Hz. Training binaries are made so light that they end here, and no model finds them too heavy
-)
-_BROAD_POINTS, _NEAR_POINTS = 2000, 1000
+# Hz. Training binaries are scaled to end here. They then share their frequencies, and no model finds them too heavy.
+_TRAINING_END = 20_000.0
+_BROAD_POINTS, _NEAR_POINTS = 2000, 1000  # several for each term
 # A cloud's points have the weight 1. Those of earlier clouds, and of the first fit, only keep the far field sane.
 _EARLIER_WEIGHT, _BROAD_WEIGHT = 1e-3, 1e-5
-_SMALL_TIDES, MOST_TIDES = 10.0, 20_000.0
+_SMALL_TIDES, MOST_TIDES = 10.0, 20_000.0  # the root of Λ is taken of Λ plus the first, to keep its slope finite
 _ROBUST_ROUNDS = 4
 
 # Monomials up to degree 5 in the asymmetry (0), the tides (1, 2) and the spins (3, 4), and up to 3 in the spins.
