@@ -56,11 +56,8 @@ def linearize(fit: Overlap, eos: EosTables, y: Array, size: int) -> None:
     """The phase's slopes at y, and Fisher's matrix."""
     here, moved, power = fit.work[ov.MISFIT], fit.vectors[ov.TRIAL], fit.data[ov.POWER]
     ln_prior, total = ov.template(fit, eos, y, here), ov.snr_squared(fit)
-    lambda_tilde, amplitude, steered = (
-        fit.point[at.lambda_tilde],
-        fit.work[ov.AMPLITUDE],
-        len(here) * fit.amplitude_steers,
-    )
+    lambda_tilde, amplitude = fit.point[at.lambda_tilde], fit.work[ov.AMPLITUDE]
+    steered = len(here) * fit.amplitude_steers  # nodes
     for n in range(steered):
         amplitude[n] = fit.waveform.amplitude[n]
     for i in range(size):
